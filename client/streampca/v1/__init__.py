@@ -1,0 +1,1 @@
+"""Generated from protos/streampca/v1 by `make proto`."""
