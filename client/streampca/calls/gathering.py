@@ -1,0 +1,51 @@
+"""Replies that bring a matrix in blocks of rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import Message
+
+from streampca.calls.session import Session
+from streampca.calls.steps import Call, Rpc
+from streampca.errors import InternalError
+from streampca.moments import Floats
+from streampca.wire.matrix import read_matrix
+
+
+class _Gatherer:
+    def __init__(self, field: str, n_rows: int | None) -> None:
+        self.first: Any = None
+        self.matrix: Floats = np.empty((0, 0))
+        self.filled = 0
+        self._field, self._n_rows = field, n_rows
+
+    def __call__(self, reply: Message) -> None:
+        block = read_matrix(getattr(reply, self._field))
+        if self.first is None:
+            n_rows = block.shape[1] if self._n_rows is None else self._n_rows
+            self.first, self.matrix = reply, np.empty((n_rows, block.shape[1]), block.dtype)
+        self.matrix[self.filled : self.filled + len(block)] = block
+        self.filled += len(block)
+
+
+def gather(
+    session: Session,
+    method: str,
+    request: Callable[[], Message | Iterator[Message]],
+    field: str,
+    n_rows: int | None,
+    timeout: float | None,
+) -> Call[tuple[Floats, Any]]:
+    """The matrix in the replies' `field`, square if `n_rows` is None, and the first reply."""
+    attempts: list[_Gatherer] = []
+
+    def attempt() -> Rpc:
+        attempts[:] = [_Gatherer(field, n_rows)]
+        return Rpc(method, request(), attempts[0])
+
+    yield from session.call(attempt, timeout)
+    (got,) = attempts
+    if got.first is None or got.filled != len(got.matrix):
+        raise InternalError(f"{method} ended after only {got.filled:,} rows", "SHORT_REPLY")
+    return got.matrix, got.first

@@ -1,0 +1,143 @@
+"""The state of a stream: rows that wait, the batch in flight, and what has been acknowledged.
+
+Rows are summed into moments while the previous batch is on its way, so memory does not grow with
+the rows waiting, and a slow or absent server never slows the sender. A batch keeps its sequence
+until it is acknowledged, so sending it again cannot count it twice.
+"""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from streampca.calls.arguments import OptionArguments, read_options
+from streampca.calls.learning import Destination
+from streampca.calls.session import Producer, Session
+from streampca.calls.steps import Call, Compute
+from streampca.calls.training import Collector, read_names, read_weights
+from streampca.columns import Columns, Names
+from streampca.errors import FailedPreconditionError
+from streampca.model import Acknowledgement
+from streampca.moments import Moments
+from streampca.tables import Table
+
+# Rows wait a few times as long as the last delivery took, so that deliveries stay a small part of
+# the work, but never longer than this.
+_SHORTEST_LINGER, _LONGEST_LINGER = 0.02, 1.0
+_LINGER_FACTOR = 8
+
+
+class Outbox:
+    """Safe to add to from any thread. The shell runs one `deliver` at a time."""
+
+    def __init__(
+        self,
+        session: Session,
+        /,
+        model_id: str,
+        *,
+        feature_names: Sequence[str] | None = None,
+        retry_for: float = 60.0,
+        timeout: float | None = None,
+        **options: Unpack[OptionArguments],
+    ) -> None:
+        self._destination = Destination(
+            session, model_id, read_options(options), timeout, retry_for
+        )
+        self._names = read_names(feature_names)
+        self._collector = Collector(self._names)
+        self._producer = Producer()
+        self._lock = threading.Lock()
+        self._in_flight: tuple[Moments, Names] | None = None
+        self._has_courier = False
+        self._failure: Exception | None = None
+        self.is_closed = False
+        self.linger = _SHORTEST_LINGER
+        self.n_acknowledged = 0
+        self.acknowledgement: Acknowledgement | None = None
+
+    @property
+    def n_sent(self) -> int:
+        return self._collector.n_seen
+
+    def open(self) -> Call[None]:
+        """Learn the model's columns, so that a batch that does not fit is refused as it is sent."""
+        reply = yield from self._destination.look(self._names, self._producer.id)
+        if reply.HasField("info") and not self.n_sent:
+            columns = Columns(reply.info.n_features, tuple(reply.info.feature_names))
+            self._collector = Collector(self._names, columns)
+
+    def is_quick(self, table: Table) -> bool:
+        return not self._lock.locked() and self._collector.is_quick(table)
+
+    def add(self, table: Table, sample_weight: Any) -> bool:
+        """Take the rows, or raise and take none. True if the shell must start a courier."""
+        with self._lock:
+            if self.is_closed:
+                raise FailedPreconditionError("the stream is closed", "STREAM_CLOSED")
+            if self._failure is not None:
+                failure, self._failure = self._failure, None
+                raise failure
+            if self._collector.columns is None and table.rows.size:
+                self._destination.options.check_fits(table.rows.shape[1])
+            self._collector.add(table, read_weights(sample_weight))
+            needs_courier, self._has_courier = not self._has_courier, True
+        return needs_courier
+
+    def courier_goes_on(self, failure: Exception | None = None) -> bool:
+        """Whether the courier has more to do. Its failure is raised by the next `add`."""
+        with self._lock:
+            self._failure = failure
+            waiting = self.n_acknowledged < self.n_sent
+            self._has_courier = waiting and failure is None and not self.is_closed
+            return self._has_courier
+
+    def close(self) -> None:
+        with self._lock:
+            self.is_closed = True
+
+    def deliver(self) -> Call[None]:
+        """Send all the rows added so far, and return once they are acknowledged."""
+        target, started = self.n_sent, time.monotonic()
+        while self.n_acknowledged < target:
+            moments, names = yield Compute(self._next_batch)
+            producer = self._producer
+            self.acknowledgement = yield from self._destination.send(
+                moments, names, producer.id, producer.sequence
+            )
+            self.n_acknowledged, self._in_flight = producer.sequence, None
+        self._failure = None
+        linger = _LINGER_FACTOR * (time.monotonic() - started)
+        self.linger = min(max(linger, _SHORTEST_LINGER), _LONGEST_LINGER)
+
+    def _next_batch(self) -> tuple[Moments, Names]:
+        with self._lock:
+            if self._in_flight is None:
+                self._in_flight = self._collector.take()
+                self._producer.sequence = self.n_sent
+            return self._in_flight
+
+
+class Progress:
+    """What both kinds of stream tell of their rows."""
+
+    _outbox: Outbox
+
+    @property
+    def n_sent(self) -> int:
+        """The rows that `send` has taken."""
+        return self._outbox.n_sent
+
+    @property
+    def n_acknowledged(self) -> int:
+        """How many of them, from the first on, are on the server's disk."""
+        return self._outbox.n_acknowledged
+
+    @property
+    def acknowledgement(self) -> Acknowledgement | None:
+        """The server's last acknowledgement, if there has been one."""
+        return self._outbox.acknowledgement
+
+    def _note_unsent(self, error: BaseException, failure: Exception) -> None:
+        unsent = self.n_sent - self.n_acknowledged
+        error.add_note(f"streampca: the last {unsent:,} rows were not acknowledged: {failure}")

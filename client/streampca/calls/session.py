@@ -1,0 +1,105 @@
+"""What a client's calls share: the address, the deadline, the retries and the producer IDs."""
+
+import os
+import random
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import grpc
+
+from streampca.calls.steps import Call, Rpc, Sleep
+from streampca.errors import InvalidArgumentError, UnavailableError
+from streampca.wire.status import decode_error
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+DEFAULT_TIMEOUT = 600.0
+DEFAULT_RETRY_FOR = 2.0
+
+CHANNEL_OPTIONS = (
+    ("grpc.max_receive_message_length", -1),
+    # Find a server that has vanished, even in the middle of a long call.
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    # Notice a restarted server at once. Despite its name, the last bounds one attempt to connect.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.min_reconnect_backoff_ms", 3000),
+    # A new client must not inherit the backoff of an earlier one.
+    ("grpc.use_local_subchannel_pool", 1),
+    # Retries are ours. gRPC's would buffer a copy of each message.
+    ("grpc.enable_retries", 0),
+)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
+# Jitter must not draw from, and so disturb, a program's seeded generator.
+_jitter = random.SystemRandom()
+
+
+@dataclass(slots=True)
+class Producer:
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    sequence: int = 0
+    process: int = field(default_factory=os.getpid)
+
+
+class Session:
+    def __init__(self, address: str, timeout: float, retry_for: float) -> None:
+        if (
+            not isinstance(address, str)
+            or not address
+            or address.startswith(("http://", "https://"))
+        ):
+            raise InvalidArgumentError(
+                f"the address is {address!r}; give HOST:PORT, such as {DEFAULT_ADDRESS}",
+                "INVALID_ADDRESS",
+            )
+        self.address, self.timeout, self.retry_for = address, timeout, retry_for
+        self.is_closed = False
+        self._idle_producers: list[Producer] = []
+
+    def call(
+        self, make: Callable[[], Rpc], timeout: float | None, retry_for: float | None = None
+    ) -> Call[Any]:
+        """Make an RPC, again while the server is unavailable, all within one deadline.
+
+        Every write carries a request ID or a sequence, so that any RPC is safe to repeat.
+        """
+        deadline = time.monotonic() + (self.timeout if timeout is None else timeout)
+        pause, give_up = _FIRST_PAUSE, None
+        while True:
+            if self.is_closed:
+                raise UnavailableError(f"the client of {self.address} is closed", "CLIENT_CLOSED")
+            rpc = make()
+            # gRPC reads a timeout too large for its clock as one that has passed.
+            rpc.timeout = min(deadline - time.monotonic(), 1e8)
+            outcome = yield rpc
+            if not isinstance(outcome, grpc.RpcError):
+                return outcome
+            error, now = decode_error(outcome, self.address), time.monotonic()
+            give_up = give_up or now + (self.retry_for if retry_for is None else retry_for)
+            if not isinstance(error, UnavailableError) or now + pause > min(give_up, deadline):
+                raise error
+            yield Sleep(_jitter.uniform(pause / 2, pause))
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    @contextmanager
+    def next_in_sequence(self) -> Iterator[Producer]:
+        """A producer for one write, with its sequence moved on.
+
+        The server remembers one number for a producer, where it would keep every request ID. A
+        producer's writes must not overtake each other, so each concurrent call has its own.
+        """
+        try:
+            producer = self._idle_producers.pop()
+        except IndexError:
+            producer = Producer()
+        if producer.process != os.getpid():
+            producer = Producer()  # A forked child would repeat its parent's numbers.
+        producer.sequence += 1
+        try:
+            yield producer
+        finally:
+            self._idle_producers.append(producer)

@@ -1,0 +1,61 @@
+"""What the SDK returns about models. All of it is frozen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from streampca.moments import Array
+from streampca.options import Options
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Model:
+    """One revision of a model. The names have scikit-learn's meanings, with the n - 1 divisor.
+
+    With d features and k components, `mean` and `scale` have shape (d,), `components` (k, d), and
+    the variances and singular values (k,). Scores are `(X - mean) / scale @ components.T`, divided
+    by `sqrt(explained_variance)` if the model whitens. Weights count as repeats of a row, so the n
+    of the divisor is `total_weight`, while `n_samples` counts each row once.
+    """
+
+    id: str
+    revision: int
+    options: Options
+    n_samples: int
+    total_weight: float
+    n_features: int
+    n_components: int
+    rank: int
+    feature_names: tuple[str, ...] | None = field(repr=False)
+    mean: Array = field(repr=False)
+    scale: Array = field(repr=False)
+    components: Array = field(repr=False)
+    explained_variance: Array = field(repr=False)
+    explained_variance_ratio: Array = field(repr=False)
+    singular_values: Array = field(repr=False)
+    noise_variance: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelInfo:
+    """A model without its matrices. `list_models` leaves out names and fitted revisions too."""
+
+    id: str
+    revision: int
+    options: Options
+    n_samples: int
+    n_features: int
+    feature_names: tuple[str, ...] | None = field(repr=False)
+    tags: Mapping[str, int]
+    fitted_revisions: tuple[int, ...]
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Acknowledgement:
+    """A revision that is on disk and includes the rows sent, and the rows it has in all."""
+
+    id: str
+    revision: int
+    n_samples: int

@@ -1,0 +1,9 @@
+"""Mergeable float64 moments: the one copy of the arithmetic that SDK and server both use."""
+
+from streampca.moments.accumulator import Accumulator
+from streampca.moments.batch import Batch
+from streampca.moments.merging import merge
+from streampca.moments.state import Array, Floats, Moments
+from streampca.moments.summary import summarize
+
+__all__ = ["Accumulator", "Array", "Batch", "Floats", "Moments", "merge", "summarize"]

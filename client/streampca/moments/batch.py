@@ -1,0 +1,64 @@
+"""Rows with their weights, and the checks on their values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streampca.columns import Names
+from streampca.errors import InvalidArgumentError, quote
+from streampca.limits import MAX_VALUE, MAX_WEIGHT
+from streampca.moments.state import Array, Floats
+
+_SCAN_CELLS = 1 << 17
+
+
+@dataclass(slots=True, eq=False)
+class Batch:
+    """Rows as a caller sent them. `names` and `first_row` let an error point at the cell."""
+
+    rows: Floats
+    weights: Array | None = None
+    names: Names = ()
+    first_row: int = 0
+
+    def check(self) -> None:
+        self.check_weights()
+        self.check_values()
+
+    def check_values(self) -> None:
+        rows = self.rows
+        # A small sum of squares clears every value in one pass, and NaN fails the comparison.
+        if rows.flags.c_contiguous and float(np.vdot(rows, rows)) <= MAX_VALUE**2:
+            return
+        step = max(1, _SCAN_CELLS // rows.shape[1])
+        for start in range(0, len(rows), step):
+            fine = np.abs(rows[start : start + step], dtype=np.float64) <= MAX_VALUE
+            if not fine.all():
+                row, column = divmod(int(fine.argmin()), rows.shape[1])
+                raise self._bad_value(start + row, column)
+
+    def check_weights(self) -> None:
+        if self.weights is None:
+            return
+        if self.weights.shape != (len(self.rows),):
+            raise InvalidArgumentError(
+                f"got weights of shape {self.weights.shape} for {len(self.rows):,} rows; "
+                "give one for each row",
+                "INVALID_WEIGHT",
+            )
+        fine = (self.weights >= 0) & (self.weights <= MAX_WEIGHT)
+        if not fine.all():
+            row = int(fine.argmin())
+            raise InvalidArgumentError(
+                f"the weight of row {self.first_row + row} is {self.weights[row]}; "
+                f"weights must be from 0 to {MAX_WEIGHT:g}",
+                "INVALID_WEIGHT",
+            )
+
+    def _bad_value(self, row: int, column: int) -> InvalidArgumentError:
+        name = f" ({quote(self.names[column])})" if column < len(self.names) else ""
+        return InvalidArgumentError(
+            f"row {self.first_row + row}, column {column}{name} is {self.rows[row, column]}; "
+            f"values must be finite and at most {MAX_VALUE:g} in size",
+            "INVALID_VALUE",
+        )

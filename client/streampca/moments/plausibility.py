@@ -1,0 +1,44 @@
+"""Checks that moments from a sender could have come from rows that we would accept."""
+
+import numpy as np
+
+from streampca.errors import InvalidArgumentError
+from streampca.limits import MAX_VALUE, MAX_WEIGHT
+from streampca.moments.state import Array, Moments
+
+# Far above the rounding of an honest sum on the correlation scale.
+_SLACK = 1e-9
+
+
+@np.errstate(all="ignore")
+def check_plausible(moments: Moments) -> None:
+    weight, size = moments.total_weight, np.abs(moments.mean)
+    if not 0 <= weight <= 2 * MAX_WEIGHT * moments.n_samples:
+        raise implausible(f"total_weight is {weight}; a row weighs from 0 to {MAX_WEIGHT:g}")
+    if not (size <= MAX_VALUE).all():
+        raise implausible(f"the mean must be finite and at most {MAX_VALUE:g} in size")
+    if not (np.abs(moments.mean_remainder) <= np.spacing(size)).all():
+        raise implausible("mean_remainder must be within the rounding of the mean")
+    squares = moments.sums_of_squares()
+    if not ((squares >= 0) & (squares <= 2 * weight * MAX_VALUE**2)).all():
+        raise implausible(f"each variance must be from 0 to {MAX_VALUE**2:g}")
+    if not moments.is_factored and not _is_semidefinite(moments.scatter, squares):
+        raise implausible("the scatter matrix must be positive semidefinite")
+
+
+def _is_semidefinite(scatter: Array, squares: Array) -> bool:
+    # The floor keeps products that have underflowed from counting as correlations.
+    scale = 1 / np.sqrt(np.maximum(squares, 1e-290))
+    correlation = scatter * scale
+    correlation *= scale[:, None]
+    np.fill_diagonal(correlation, 1 + _SLACK)
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(correlation.T).diagonal()).all())
+    except np.linalg.LinAlgError:
+        return False
+
+
+def implausible(fault: str) -> InvalidArgumentError:
+    return InvalidArgumentError(
+        f"the moments cannot come from real rows: {fault}", "INVALID_MOMENTS"
+    )

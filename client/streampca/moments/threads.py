@@ -1,0 +1,35 @@
+"""Threads over blocks of rows, which beat BLAS's own threads on tall, narrow products."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_MAX_THREADS = 16
+# BLAS's thread count belongs to the whole process, so one caller at a time may change it.
+_holding_blas = threading.Lock()
+
+
+def share_out(work: Callable[[slice], T], n_rows: int, most_threads: int) -> list[T]:
+    """Run `work` on equal spans of rows, on as many threads as BLAS has been allowed."""
+    if most_threads < 2 or not _holding_blas.acquire(blocking=False):
+        return [work(slice(0, n_rows))]
+    try:
+        allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
+        count = min(allowed, most_threads, n_rows, _MAX_THREADS)
+        first, *rest = (slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count))
+        with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
+            futures = [pool.submit(work, span) for span in rest]
+            return [work(first), *(future.result() for future in futures)]
+    finally:
+        _holding_blas.release()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

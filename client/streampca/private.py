@@ -1,0 +1,44 @@
+"""A private server process, for scripts and tests."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streampca.blocking import Client
+from streampca.errors import UnavailableError
+
+
+@contextmanager
+def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
+    """Start a server that only this user can reach, and yield a client of it.
+
+    Its models go with it, unless `store` names a directory to keep them in. It ends with the
+    block, or with this process.
+    """
+    with tempfile.TemporaryDirectory(prefix="streampca-") as private:
+        address, log = f"unix:{private}/socket", Path(private, "log")
+        store = Path(private, "store") if store is None else store
+        # -P keeps a script's own modules from shadowing the server's imports.
+        command = [sys.executable, "-P", "-m", "streampca_server", "--stop-with-stdin"]
+        with (
+            log.open("wb") as errors,
+            # Leaving this block closes the server's standard input and waits for it to stop.
+            subprocess.Popen(
+                [*command, f"--listen={address}", f"--store={os.fspath(store)}"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                # Ctrl-C is for the script, which may still have rows to flush.
+                start_new_session=True,
+            ) as server,
+        ):
+            assert server.stdout is not None
+            if not server.stdout.readline():
+                cause = log.read_text(errors="replace").strip()
+                raise UnavailableError(f"the private server did not start: {cause}", "START_FAILED")
+            with Client(address) as client:
+                yield client

@@ -1,0 +1,1 @@
+"""The wire format: arrays, moments, options and errors to protobuf messages and back."""
