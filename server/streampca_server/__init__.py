@@ -1,0 +1,1 @@
+"""The streampca server. Imports run one way: app, rpc, registry, then numerics and storage."""

@@ -1,0 +1,1 @@
+"""From moments to components, and from components to scores. No I/O."""

@@ -1,0 +1,31 @@
+"""Which way each component points."""
+
+import numpy as np
+
+from streampca.moments import Array
+
+_TIE = 1e-8
+# Two unit vectors this close are one axis. No other axis can then be closer than _OTHER_AXIS.
+_SAME_AXIS = 0.9
+_OTHER_AXIS = (1 - _SAME_AXIS**2) ** 0.5
+
+
+def largest_entry_positive(components: Array) -> Array:
+    """The sign for each row that makes its largest entry positive, near-ties going to the first."""
+    sizes = np.abs(components)
+    first = (sizes >= (1 - _TIE) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    signs: Array = np.sign(components[np.arange(len(components)), first])
+    return signs
+
+
+def as_before(components: Array, previous: Array) -> Array:
+    """The sign for each row that keeps its earlier direction, even if it has changed places."""
+    shared = min(len(components), len(previous))
+    agreement = np.zeros(len(components))
+    agreement[:shared] = np.einsum("ij,ij->i", components[:shared], previous[:shared])
+    moved = np.flatnonzero(np.abs(agreement) < _OTHER_AXIS)
+    if moved.size:
+        cosines = components[moved] @ previous.T
+        best = cosines[np.arange(len(moved)), np.abs(cosines).argmax(axis=1)]
+        agreement[moved] = np.where(np.abs(best) > _SAME_AXIS, best, agreement[moved])
+    return np.where(agreement < -_TIE, -1.0, 1.0)

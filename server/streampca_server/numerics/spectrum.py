@@ -1,0 +1,93 @@
+"""The eigenvalues and leading eigenvectors of a scatter matrix, by the cheapest accurate route.
+
+A symmetric eigensolver errs by a rounding of the largest eigenvalue, so it serves while all that is
+wanted stands well above that. Otherwise the answer comes from the SVD of a factor of the matrix.
+Rank is judged on the correlation scale, where a column's unit makes no difference.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from streampca.moments import Array
+from streampca_server.numerics.lapack import SymmetricEigen, jacobi_svd, pivoted_cholesky
+
+# A value this share of the largest is right to about 1e-11.
+_TRUSTED_SHARE = 1e-5
+# With sums of squares this close, the matrix itself holds as much rounding as the solver adds.
+_EVEN_SCALES = 0.1
+
+HowMany = Callable[[Array], int]
+
+
+@dataclass(frozen=True, slots=True)
+class Spectrum:
+    """As many eigenvalues as the rank, largest first, and the wanted eigenvectors as rows."""
+
+    values: Array
+    vectors: Array
+
+
+def of_scatter(scatter: Array, n_samples: int, standardize: bool, how_many: HowMany) -> Spectrum:
+    """For a d × d matrix whose columns all vary. Standardizing solves the correlation matrix."""
+    squares = scatter.diagonal()
+    roots = np.sqrt(squares)
+    correlation = scatter / roots
+    correlation /= roots[:, None]
+    eigen = SymmetricEigen(correlation.copy() if standardize else scatter.copy())
+    triangle, order = pivoted_cholesky(correlation, _rank_tolerance(n_samples, len(roots)))
+
+    values = eigen.values[: len(triangle)]
+    count = how_many(values)
+    evenly_scaled = standardize or squares.min() >= _EVEN_SCALES * squares.max()
+    if values[-1] > 0 if evenly_scaled else _is_trusted(values, count, _TRUSTED_SHARE):
+        return Spectrum(values, eigen.leading_vectors(count))
+    factor = np.triu(triangle).take(np.argsort(order), axis=1)
+    return _by_svd(factor if standardize else factor * roots, len(factor), how_many)
+
+
+def of_factor(factor: Array, squares: Array, standardize: bool, how_many: HowMany) -> Spectrum:
+    """For a factor with fewer rows than columns, through its Gram matrix."""
+    if standardize:
+        factor = factor / np.sqrt(squares)
+    eigen = SymmetricEigen(factor @ factor.T)
+    tolerance = _rank_tolerance(*factor.shape)
+    rank = len(factor)
+    if eigen.values[-1] < 1e3 * tolerance * eigen.values[0]:
+        normalized = factor if standardize else factor / np.sqrt(squares)
+        gram = normalized @ normalized.T
+        rank = len(pivoted_cholesky(gram, tolerance * gram.diagonal().max())[0])
+
+    values = eigen.values[:rank]
+    count = how_many(values)
+    if not _is_trusted(values, count, _TRUSTED_SHARE):
+        return _by_svd(factor, rank, how_many)
+    vectors = (eigen.leading_vectors(count) / np.sqrt(values[:count, None])) @ factor
+    return Spectrum(np.maximum(values, 0), vectors)
+
+
+def _by_svd(factor: Array, rank: int, how_many: HowMany) -> Spectrum:
+    # The transpose is tall and column-major, which is LAPACK's fast case.
+    left, singular_values, _ = np.linalg.svd(factor.T, full_matrices=False)
+    values, vectors = singular_values[:rank] ** 2, left.T
+    # An SVD errs by a rounding of the largest singular value, so it reaches twice as many digits.
+    if not _is_trusted(values, how_many(values), _TRUSTED_SHARE**2):
+        if len(factor) > factor.shape[1]:
+            factor = np.linalg.qr(factor).R
+        singular_values, vectors = jacobi_svd(factor)
+        values = singular_values[:rank] ** 2
+    return Spectrum(values, vectors[: how_many(values)].copy())
+
+
+def _is_trusted(values: Array, count: int, share: float) -> bool:
+    """Whether the kept values, and the sum of the others, stand clear of the solver's error."""
+    floor = share * values[0]
+    return bool(
+        values[count - 1] >= floor and (count == len(values) or values[count:].sum() >= floor)
+    )
+
+
+def _rank_tolerance(n_samples: int, n_features: int) -> float:
+    """The rounding that summing the rows and eliminating the columns leave in a correlation."""
+    return 4 * float(np.finfo(np.float64).eps) * max(64.0, n_features, min(n_samples**0.5, 1e4))

@@ -1,0 +1,123 @@
+"""Describing, listing, tagging and deleting models, and letting old entries expire."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from streampca.errors import InvalidArgumentError
+from streampca.limits import check_integer, check_name
+from streampca_server.registry import claims, snapshots
+from streampca_server.registry.cache import Cache
+from streampca_server.registry.claims import Claim
+from streampca_server.registry.definition import Definition, parse_definition
+from streampca_server.registry.log import State
+from streampca_server.registry.reader import LATEST, Choice, Reader
+from streampca_server.registry.snapshots import Snapshot
+from streampca_server.storage import models, receipts, served
+from streampca_server.storage.models import ModelRow
+from streampca_server.storage.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    row: ModelRow
+    tags: Mapping[str, int]
+    fitted_revisions: Sequence[int] = ()
+
+    @property
+    def definition(self) -> Definition:
+        return parse_definition(self.row.definition)
+
+
+class Catalogue:
+    def __init__(self, store: Store, cache: Cache, reader: Reader) -> None:
+        self._store, self._cache, self._reader = store, cache, reader
+
+    async def describe(self, model_id: str) -> Entry:
+        entry, _ = await self.position(model_id, "")
+        if entry is None:
+            raise models.not_found(model_id)
+        return entry
+
+    async def position(self, model_id: str, producer_id: str) -> tuple[Entry | None, int]:
+        """The model if it exists, and the last sequence that the producer committed to it."""
+        check_name("model ID", model_id)
+        if producer_id:
+            check_name("producer ID", producer_id)
+
+        def load(db: Connection) -> tuple[Entry | None, int]:
+            if (row := models.find(db, model_id)) is None:
+                return None, 0
+            tags = served.tags_of(db, [model_id])[model_id]
+            receipt = receipts.find(db, model_id, claims.PRODUCER, producer_id)
+            entry = Entry(row, tags, served.fitted_revisions(db, model_id))
+            return entry, receipt.sequence if receipt else 0
+
+        return await self._store.read(load)
+
+    async def page(self, after: str, prefix: str, size: int) -> list[Entry]:
+        def load(db: Connection) -> list[Entry]:
+            rows = models.page(db, after, prefix, size)
+            tags = served.tags_of(db, [row.id for row in rows])
+            return [Entry(row, tags[row.id]) for row in rows]
+
+        return await self._store.read(load)
+
+    async def delete(self, model_id: str, claim: Claim | None) -> int:
+        check_name("model ID", model_id)
+
+        def remove(db: Connection) -> int:
+            row = models.get(db, model_id)
+            models.delete(db, row)
+            receipts.delete_kind(db, model_id, claims.PRODUCER)
+            self._cache.discard(Snapshot, (model_id, row.last_served))
+            self._cache.discard(State, model_id)
+            return row.revision
+
+        return await self._store.write(claims.once(model_id, claim, remove))
+
+    async def delete_revision(self, model_id: str, revision: int, claim: Claim | None) -> int:
+        check_name("model ID", model_id)
+        check_integer("revision", revision)
+        return await self._store.write(
+            claims.once(model_id, claim, lambda db: snapshots.delete(db, model_id, revision))
+        )
+
+    async def tag(self, choice: Choice, name: str, claim: Claim | None) -> int:
+        _check_tag(name)
+        model_id = choice.model_id
+        while True:
+            latest = await self._reader.state(model_id)
+            state = latest if choice.revision in (0, latest.revision) else None
+            if state is None or await self._reader.serve(state):
+                break
+        revision = choice.revision or latest.revision
+        return await self._store.write(
+            claims.once(
+                model_id, claim, lambda db: snapshots.tag(db, model_id, name, revision, state)
+            )
+        )
+
+    async def untag(self, model_id: str, name: str, claim: Claim | None) -> int:
+        check_name("model ID", model_id)
+        _check_tag(name)
+        return await self._store.write(
+            claims.once(model_id, claim, lambda db: snapshots.untag(db, model_id, name))
+        )
+
+    async def expire(self) -> None:
+        def sweep(db: Connection) -> None:
+            receipts.delete_expired(db, time.time())
+            snapshots.expire(db, time.time())
+
+        await self._store.write(sweep)
+
+
+def _check_tag(name: str) -> None:
+    check_name("tag", name)
+    if name == LATEST:
+        raise InvalidArgumentError(
+            f"the tag {LATEST!r} always names the latest revision; choose another", "INVALID_NAME"
+        )

@@ -1,0 +1,203 @@
+"""Reads: from a model ID and a choice of revision to a snapshot or to moments.
+
+Each read asks the store which revision is meant, so it is fresh whichever server made the last
+write. A revision never changes and its number is never reused, so what is cached is never stale.
+"""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from cachetools import LRUCache
+from sqlalchemy import Connection, Select
+
+from streampca.errors import (
+    Error,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    quote,
+)
+from streampca.limits import check_integer, check_name
+from streampca.moments import Moments
+from streampca_server.numerics.decomposition import Decomposition, decompose
+from streampca_server.registry import log, snapshots
+from streampca_server.registry.cache import Cache
+from streampca_server.registry.flights import Flights
+from streampca_server.registry.log import State
+from streampca_server.registry.snapshots import Snapshot
+from streampca_server.storage import models, served
+from streampca_server.storage.models import ModelRow
+from streampca_server.storage.statements import key
+from streampca_server.storage.store import Store
+
+LATEST = "latest"
+
+
+@dataclass(slots=True)
+class Choice:
+    """Which revision of which model. With neither a revision nor a tag, the latest."""
+
+    model_id: str
+    revision: int = 0
+    tag: str = ""
+    max_staleness: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_name("model ID", self.model_id)
+        if self.revision:
+            check_integer("revision", self.revision)
+        if self.tag:
+            check_name("tag", self.tag)
+        if self.revision and self.tag:
+            raise InvalidArgumentError(
+                f"got revision {self.revision} and tag {quote(self.tag)}; give one of them",
+                "INVALID_CHOICE",
+            )
+        if not self.max_staleness >= 0:
+            raise InvalidArgumentError(
+                f"the staleness is {self.max_staleness} seconds; it must be 0 or more",
+                "INVALID_CHOICE",
+            )
+
+
+class Reader:
+    def __init__(self, store: Store, cache: Cache) -> None:
+        self._store, self._cache = store, cache
+        self._derivations = Flights(self._derive_latest)
+        # For stale reads: a served revision, and a time at which it was the latest.
+        self._recent: LRUCache[str, tuple[int, float]] = LRUCache(65_536)
+
+    async def snapshot(self, choice: Choice) -> Snapshot:
+        model_id = choice.model_id
+        if revision := await self._named_revision(choice):
+            return await self._at(model_id, revision, check=bool(choice.revision))
+        if not choice.max_staleness:
+            return await self._latest(model_id)
+        now = time.monotonic()
+        revision, then = self._recent.get(model_id, (0, 0.0))
+        if revision and now - then <= choice.max_staleness:
+            _, is_kept = await self._look_up(served.IS_KEPT, model_id, revision=revision)
+            if is_kept:
+                return await self._at(model_id, revision, check=False)
+        snapshot = await self._latest(model_id)
+        self._recent[model_id] = snapshot.revision, now
+        return snapshot
+
+    async def snapshot_for_scores(self, choice: Choice) -> Snapshot:
+        """As `snapshot`, but never guessing which revision made the scores."""
+        if choice.revision or choice.tag:
+            return await self.snapshot(choice)
+        _, oldest, newest = await self._look_up(served.HEAD, choice.model_id)
+        if oldest != newest:
+            raise FailedPreconditionError(
+                f"model {quote(choice.model_id)} has served more than one revision, from {oldest} "
+                f"to {newest}; give the revision that made the scores, or a tag such as 'latest'",
+                "REVISION_REQUIRED",
+            )
+        return await self.snapshot(Choice(choice.model_id, newest))
+
+    async def state(self, model_id: str) -> State:
+        return await self._store.read(lambda db: self.load_state(db, models.get(db, model_id)))
+
+    def load_state(self, db: Connection, row: ModelRow) -> State:
+        state = log.load(db, row, self._cache.get(State, row.id))
+        self._cache.put(row.id, state)
+        return state
+
+    async def moments(self, choice: Choice) -> tuple[int, Moments]:
+        """The moments of a revision, and its number."""
+        named = await self._named_revision(choice)
+
+        def load(db: Connection) -> tuple[int, Moments]:
+            row = models.get(db, choice.model_id)
+            if named in (0, row.revision):
+                return row.revision, self.load_state(db, row).moments
+            if not served.has(db, row.id, named):
+                raise snapshots.not_kept(row.id, named, row.revision)
+            if (moments := log.load_checkpoint(db, row.id, named)) is None:
+                raise FailedPreconditionError(
+                    f"revision {named} of model {quote(row.id)} keeps only its components; moments "
+                    "stay with fitted revisions, and with those tagged while they were the latest",
+                    "MOMENTS_NOT_KEPT",
+                )
+            return named, moments
+
+        return await self._store.read(load)
+
+    async def serve(self, state: State) -> Snapshot | None:
+        """The snapshot of this state, or None if the model has been replaced or deleted since."""
+        if snapshot := self._cache.get(Snapshot, (state.model_id, state.revision)):
+            return snapshot
+        found = await asyncio.to_thread(decompose, state.moments, state.definition.options)
+        snapshot, superseded = await self._store.write(lambda db: self._publish(db, state, found))
+        if snapshot is not None:
+            self._cache.discard(Snapshot, (state.model_id, superseded))
+            self._cache.put((state.model_id, state.revision), snapshot)
+        return snapshot
+
+    async def _named_revision(self, choice: Choice) -> int:
+        if choice.tag in ("", LATEST):
+            return choice.revision
+        (revision,) = await self._look_up(served.TAGGED, choice.model_id, name=choice.tag)
+        if revision is None:
+            raise snapshots.no_tag(choice.model_id, choice.tag)
+        return int(revision)
+
+    async def _latest(self, model_id: str) -> Snapshot:
+        head, _, newest = await self._look_up(served.HEAD, model_id)
+        if head == newest:
+            return await self._at(model_id, head, check=False)
+        while True:
+            # Work that began before this read may hold an older revision, or fail for its sake.
+            began_earlier = self._derivations.is_under_way(model_id)
+            try:
+                snapshot = await self._derivations.join(model_id)
+            except Error:
+                if began_earlier:
+                    continue
+                raise
+            if snapshot is not None and snapshot.revision >= head:
+                return snapshot
+
+    async def _derive_latest(self, model_id: str) -> Snapshot | None:
+        return await self.serve(await self.state(model_id))
+
+    async def _at(self, model_id: str, revision: int, *, check: bool) -> Snapshot:
+        if check:
+            head, is_kept = await self._look_up(served.IS_KEPT, model_id, revision=revision)
+            if not is_kept:
+                latest = await self._latest(model_id) if revision == head else None
+                if latest is None or latest.revision != revision:
+                    raise snapshots.not_kept(model_id, revision, head)
+                return latest
+        snapshot = self._cache.get(Snapshot, (model_id, revision))
+        if snapshot is None:
+            snapshot = await self._store.read(lambda db: snapshots.load(db, model_id, revision))
+            self._cache.put((model_id, revision), snapshot)
+        return snapshot
+
+    def _publish(
+        self, db: Connection, state: State, found: Decomposition
+    ) -> tuple[Snapshot | None, int]:
+        row = models.find(db, state.model_id)
+        if row is None or row.origin > state.revision:
+            return None, 0
+        if served.has(db, row.id, state.revision):
+            return snapshots.load(db, row.id, state.revision), 0
+        if row.last_served:
+            previous = self._cache.get(Snapshot, (row.id, row.last_served))
+            previous = previous or snapshots.load(db, row.id, row.last_served)
+            snapshot = snapshots.following(previous, state.revision, found)
+        else:
+            snapshot = snapshots.first(row.id, state.revision, state.definition, found)
+        snapshots.add(db, row, snapshot, fitted=False)
+        return snapshot, row.last_served
+
+    async def _look_up(
+        self, query: Select[*tuple[Any, ...]], model_id: str, **values: object
+    ) -> Any:
+        row = await self._store.look_up(query, key(id=model_id, **values))
+        if row is None:
+            raise models.not_found(model_id)
+        return row

@@ -1,0 +1,157 @@
+"""Served revisions in the store: their components, their signs and how long they stay.
+
+A revision is stored before any reply uses it. So every server gives the same numbers for it, its
+scores can be inverted later, and the next revision can take its signs.
+"""
+
+import time
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from sqlalchemy import Connection
+
+from streampca.errors import FailedPreconditionError, NotFoundError, quote, quote_some
+from streampca.moments import Array
+from streampca_server.numerics import signs
+from streampca_server.numerics.decomposition import Decomposition
+from streampca_server.registry import log
+from streampca_server.registry.definition import Definition, parse_definition
+from streampca_server.storage import models, records, served
+from streampca_server.storage.models import ModelRow
+from streampca_server.storage.records import Kind
+
+# A revision that is neither fitted, tagged nor the newest goes at whichever comes first: this
+# long after a newer one was served, or once newer ones add up to this size.
+RETENTION_SECONDS = 24 * 3600
+RETENTION_BYTES = 64 << 20
+# Counting each within these bounds keeps from 8 to 4,096 of them.
+_SMALLEST_COUNTED, _LARGEST_COUNTED = RETENTION_BYTES // 4096, RETENTION_BYTES // 8
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    model_id: str
+    revision: int
+    definition: Definition
+    decomposition: Decomposition
+    # Components that were served earlier and are not kept now. They return with these signs.
+    dormant: Array
+
+    @property
+    def nbytes(self) -> int:
+        vectors = 3 * self.decomposition.mean.nbytes
+        names = 64 * len(self.definition.columns.names)
+        return self.decomposition.components.nbytes + self.dormant.nbytes + vectors + names
+
+
+def first(model_id: str, revision: int, definition: Definition, found: Decomposition) -> Snapshot:
+    return Snapshot(model_id, revision, definition, found, np.empty((0, len(found.mean))))
+
+
+def following(previous: Snapshot, revision: int, found: Decomposition) -> Snapshot:
+    """The next revision of a model, pointing the way that `previous` does."""
+    directions = previous.decomposition.components
+    if len(previous.dormant):
+        directions = np.concatenate([directions, previous.dormant])
+    components = found.components * signs.as_before(found.components, directions)[:, None]
+    return replace(
+        previous,
+        revision=revision,
+        decomposition=replace(found, components=components),
+        dormant=directions[len(components) :].copy(),
+    )
+
+
+def load(db: Connection, model_id: str, revision: int) -> Snapshot:
+    record = records.find(db, model_id, Kind.SNAPSHOT, revision)
+    if record is None:
+        raise not_kept(model_id, revision, models.get(db, model_id).revision)
+    found = Decomposition(**{field.name: record[field.name] for field in fields(Decomposition)})
+    definition = parse_definition(record["definition"])
+    return Snapshot(model_id, revision, definition, found, record["dormant"])
+
+
+def add(db: Connection, row: ModelRow, snapshot: Snapshot, *, fitted: bool) -> None:
+    revision = snapshot.revision
+    record = {f.name: getattr(snapshot.decomposition, f.name) for f in fields(Decomposition)}
+    record |= {"definition": row.definition, "dormant": snapshot.dormant}
+    records.put(db, row.id, Kind.SNAPSHOT, revision, record)
+    served.add(db, row.id, revision, fitted=fitted)
+
+    total = row.served_bytes + min(max(snapshot.nbytes, _SMALLEST_COUNTED), _LARGEST_COUNTED)
+    older, newest = sorted([revision, row.last_served])
+    oldest = min(row.first_served or revision, revision)
+    models.update(db, row.id, first_served=oldest, last_served=newest, served_bytes=total)
+    served.release(db, row.id, older, total, time.time())
+    for spent in served.released_before_bytes(db, row.id, total - RETENTION_BYTES):
+        _drop(db, row.id, spent)
+
+
+def expire(db: Connection, now: float) -> None:
+    for model_id, revision in served.released_before_time(db, now - RETENTION_SECONDS):
+        _drop(db, model_id, revision)
+
+
+def delete(db: Connection, model_id: str, revision: int) -> int:
+    row = _row_that_keeps(db, model_id, revision)
+    names = [
+        name for name, at in served.tags_of(db, [model_id])[model_id].items() if at == revision
+    ]
+    if names or revision == row.last_served:
+        why = f"is tagged {quote_some(names)}" if names else "is the newest one served"
+        raise FailedPreconditionError(
+            f"revision {revision} of model {quote(model_id)} {why}", "REVISION_IN_USE"
+        )
+    _drop(db, model_id, revision)
+    log.drop_spare_checkpoints(db, model_id, row.checkpoint)
+    return revision
+
+
+def tag(db: Connection, model_id: str, name: str, revision: int, state: log.State | None) -> int:
+    """Name a served revision, and keep its moments if they are at hand."""
+    row = _row_that_keeps(db, model_id, revision)
+    before = served.remove_tag(db, model_id, name)
+    served.add_tag(db, model_id, name, revision)
+    if state is not None:
+        log.keep(db, state)
+    if before is not None:
+        _let_go(db, row, before)
+    return revision
+
+
+def untag(db: Connection, model_id: str, name: str) -> int:
+    row = models.get(db, model_id)
+    if (revision := served.remove_tag(db, model_id, name)) is None:
+        raise no_tag(model_id, name)
+    _let_go(db, row, revision)
+    return revision
+
+
+def not_kept(model_id: str, revision: int, latest: int) -> NotFoundError:
+    fate = "does not exist" if revision > latest else "was never served, or is no longer kept"
+    return NotFoundError(
+        f"revision {revision} of model {quote(model_id)} {fate}; the latest is {latest}",
+        "REVISION_NOT_FOUND",
+    )
+
+
+def no_tag(model_id: str, name: str) -> NotFoundError:
+    return NotFoundError(f"model {quote(model_id)} has no tag {quote(name)}", "TAG_NOT_FOUND")
+
+
+def _row_that_keeps(db: Connection, model_id: str, revision: int) -> ModelRow:
+    row = models.get(db, model_id)
+    if not served.has(db, model_id, revision):
+        raise not_kept(model_id, revision, row.revision)
+    return row
+
+
+def _let_go(db: Connection, row: ModelRow, revision: int) -> None:
+    if revision != row.last_served:
+        served.release(db, row.id, revision, row.served_bytes, time.time())
+    log.drop_spare_checkpoints(db, row.id, row.checkpoint)
+
+
+def _drop(db: Connection, model_id: str, revision: int) -> None:
+    served.delete(db, model_id, revision)
+    records.delete(db, model_id, Kind.SNAPSHOT, revision, revision)

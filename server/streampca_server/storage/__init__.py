@@ -1,0 +1,1 @@
+"""The store: tables, checksummed records and transactions. It knows nothing of PCA."""

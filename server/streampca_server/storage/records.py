@@ -1,0 +1,108 @@
+"""The `records` table: named numbers and arrays, stored in checksummed parts.
+
+A record is the length of a JSON header, the header, then its arrays as little-endian float64.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from enum import StrEnum
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, select
+from xxhash import xxh3_64_digest
+
+from streampca.errors import DataLossError, quote
+from streampca_server.storage.schema import records
+from streampca_server.storage.statements import key, keyed
+
+Record = Mapping[str, Any]
+# Parts keep every value far below the databases' limits, and every copy of one short.
+_PART_BYTES = 1 << 20
+
+_SPAN = (
+    keyed(records, "model_id", "kind"),
+    records.c.revision.between(bindparam("_first"), bindparam("_last")),
+)
+_READ = (
+    select(records.c.revision, records.c.checksum, records.c.data)
+    .where(*_SPAN)
+    .order_by(records.c.revision, records.c.part)
+)
+_REVISIONS = select(records.c.revision).where(
+    keyed(records, "model_id", "kind"), records.c.part == 0
+)
+_INSERT = records.insert()
+_DELETE = records.delete().where(*_SPAN)
+
+
+class Kind(StrEnum):
+    CHECKPOINT = "checkpoint"
+    UPDATE = "update"
+    SNAPSHOT = "snapshot"
+
+
+def put(db: Connection, model_id: str, kind: Kind, revision: int, record: Record) -> None:
+    identity: dict[str, object] = {"model_id": model_id, "kind": kind.value, "revision": revision}
+    rows = [
+        identity | {"part": part, "checksum": xxh3_64_digest(data), "data": data}
+        for part, data in enumerate(_encode(record))
+    ]
+    db.execute(_INSERT, rows)
+
+
+def read(db: Connection, model_id: str, kind: Kind, first: int, last: int) -> Iterator[Record]:
+    """The records from revision `first` to `last`, in order."""
+    span = key(model_id=model_id, kind=kind.value, first=first, last=last)
+    for revision, rows in groupby(db.execute(_READ, span), lambda row: row.revision):
+        try:
+            yield _decode(_verified(row.checksum, row.data) for row in rows)
+        except ValueError as error:
+            raise damaged(model_id, f"its {kind} at revision {revision} is corrupt") from error
+
+
+def find(db: Connection, model_id: str, kind: Kind, revision: int) -> Record | None:
+    found = list(read(db, model_id, kind, revision, revision))
+    return found[0] if found else None
+
+
+def revisions(db: Connection, model_id: str, kind: Kind) -> set[int]:
+    return set(db.execute(_REVISIONS, key(model_id=model_id, kind=kind.value)).scalars())
+
+
+def delete(db: Connection, model_id: str, kind: Kind, first: int, last: int) -> None:
+    db.execute(_DELETE, key(model_id=model_id, kind=kind.value, first=first, last=last))
+
+
+def damaged(model_id: str, fault: str) -> DataLossError:
+    return DataLossError(f"model {quote(model_id)} is damaged: {fault}", "STORE_DAMAGED")
+
+
+def _encode(record: Record) -> list[bytes | memoryview]:
+    arrays = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
+    values = {name: value for name, value in record.items() if name not in arrays}
+    header = json.dumps([values, {name: array.shape for name, array in arrays.items()}]).encode()
+    header += b" " * (-len(header) % 8)  # Keeps the arrays aligned.
+    pieces = [memoryview(len(header).to_bytes(8, "little") + header)]
+    pieces += (np.ascontiguousarray(a, "<f8").ravel().view(np.uint8).data for a in arrays.values())
+    if sum(map(len, pieces)) <= _PART_BYTES:
+        return [b"".join(pieces)]
+    return [p[at : at + _PART_BYTES] for p in pieces for at in range(0, len(p), _PART_BYTES)]
+
+
+def _verified(checksum: bytes, data: bytes) -> bytes:
+    if xxh3_64_digest(data) != checksum:
+        raise ValueError("wrong checksum")
+    return data
+
+
+def _decode(parts: Iterable[bytes]) -> Record:
+    data = b"".join(parts)
+    offset = 8 + int.from_bytes(data[:8], "little")
+    record, shapes = json.loads(data[8:offset])
+    for name, shape in shapes.items():
+        record[name] = np.frombuffer(data, "<f8", math.prod(shape), offset).reshape(shape)
+        offset += record[name].nbytes
+    return dict(record)

@@ -1,0 +1,150 @@
+"""The default store: one SQLite database in a private directory."""
+
+import os
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import Connection, NullPool, QueuePool, create_engine
+
+from streampca.errors import (
+    DataLossError,
+    Error,
+    FailedPreconditionError,
+    ResourceExhaustedError,
+    UnavailableError,
+)
+from streampca_server.storage.schema import FORMAT_VERSION, metadata, store_format
+
+_FILE_NAME = "streampca.db"
+# Another server on the same store may hold the write lock for as long as a 1 GiB write takes.
+_BUSY_SECONDS = 60
+_WAL_BYTES = 8 << 20
+_PRAGMAS = (
+    # In WAL mode only FULL syncs each commit, and macOS needs fullfsync to reach the disk.
+    "synchronous = FULL",
+    "fullfsync = ON",
+    # `tidy` does this once callers have their replies.
+    "wal_autocheckpoint = 0",
+    f"journal_size_limit = {_WAL_BYTES}",
+    # Some builds overwrite every freed page, which doubles the cost of compaction.
+    "secure_delete = FAST",
+)
+
+
+class Sqlite:
+    """Opens the store in `directory`, making it if there is none."""
+
+    def __init__(self, directory: Path) -> None:
+        self._path = directory.resolve() / _FILE_NAME
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self._path.exists():
+            _create(self._path)
+        _check(self._path)
+        self.engine = create_engine(
+            "sqlite://", creator=lambda: _connect(self._path), poolclass=QueuePool, max_overflow=-1
+        )
+        # A killed server may have written a commit without syncing it. This syncs the WAL before
+        # any reader sees that commit.
+        with self.engine.connect() as db:
+            db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def begin(self, db: Connection, *, write: bool) -> None:
+        # A deferred transaction that turns into a write fails at once if another writer got ahead.
+        db.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def tidy(self, db: Connection) -> None:
+        """Move a long WAL into the database. The next write then trims it to the size limit."""
+        if _wal_of(self._path).stat().st_size > _WAL_BYTES:
+            db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def explain(self, failure: BaseException) -> Error | None:
+        """Our error for a driver's, or None if it points to a fault of ours."""
+        match getattr(failure, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_FULL:
+                return ResourceExhaustedError("the store's disk is full", "STORE_FULL")
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return DataLossError(f"the store is damaged: {failure}", "STORE_DAMAGED")
+            case 0 | sqlite3.SQLITE_ERROR | sqlite3.SQLITE_CONSTRAINT:
+                return None
+        return UnavailableError(f"the store cannot be used: {failure}", "STORE_UNAVAILABLE")
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        f"{path.as_uri()}?mode=rw",
+        uri=True,
+        timeout=_BUSY_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+    return connection
+
+
+def _create(path: Path) -> None:
+    """Build the database aside and link it in, so that an empty or partial one means damage."""
+    if _wal_of(path).exists() and not path.exists():
+        raise _damaged(path, "the database is missing, but its write-ahead log is there")
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".new-") as draft:
+        engine = create_engine(
+            "sqlite://", creator=lambda: sqlite3.connect(draft.name), poolclass=NullPool
+        )
+        with engine.connect() as db:
+            # Larger pages write matrices twice as fast, at no cost to small commits.
+            db.exec_driver_sql("PRAGMA page_size = 16384")
+            metadata.create_all(db)
+            db.execute(store_format.insert(), {"version": FORMAT_VERSION})
+            db.commit()
+            db.exec_driver_sql("PRAGMA journal_mode = WAL")
+        try:
+            os.link(draft.name, path)
+        except FileExistsError:
+            return  # Another server got there first.
+    for directory in path.parents[:2]:
+        descriptor = os.open(directory, os.O_RDONLY)
+        os.fsync(descriptor)
+        os.close(descriptor)
+
+
+def _check(path: Path) -> None:
+    """Refuse a newer or damaged store, without changing it."""
+    if not path.stat().st_size:
+        raise _damaged(path, "the file is empty")
+    # A writable connection folds an existing WAL into the database when it closes. A read-only
+    # one leaves behind the WAL that it had to make.
+    mode = "ro" if _wal_of(path).exists() else "rw"
+    try:
+        with closing(
+            sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=_BUSY_SECONDS)
+        ) as db:
+            (version,) = db.execute("SELECT max(version) FROM store_format").fetchone()
+            if version != FORMAT_VERSION:
+                raise FailedPreconditionError(
+                    f"the store {path} has format {version}, and this streampca reads format "
+                    f"{FORMAT_VERSION}; open it with the release that wrote it, or a later one",
+                    "STORE_FORMAT",
+                )
+            (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
+            present = {name for (name,) in db.execute("SELECT name FROM sqlite_schema")}
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+            raise UnavailableError(f"cannot open the store {path}: {error}") from error
+        raise _damaged(path, str(error)) from error
+    if verdict != "ok":
+        raise _damaged(path, " ".join(verdict.split()))
+    if missing := sorted(set(metadata.tables) - present):
+        raise _damaged(path, f"it lacks the tables {', '.join(missing)}")
+
+
+def _wal_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")
+
+
+def _damaged(path: Path, fault: str) -> DataLossError:
+    return DataLossError(
+        f"{path} is damaged or is not a streampca store, and was left untouched: {fault}",
+        "STORE_DAMAGED",
+    )
