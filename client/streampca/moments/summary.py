@@ -99,14 +99,13 @@ def _near_mean(rows: Floats, weights: Array | None, step: int) -> Array:
 
     It is measured from one of the rows, so that a constant column shifts to exactly zero.
     """
+    anchor: Array = rows[0 if weights is None else int(weights.argmax())].astype(np.float64)
+    offset = np.zeros(len(anchor))
     if weights is None:
-        anchor: Array = rows[0].astype(np.float64)
-        offset: Array = (rows[:: max(1, len(rows) // _SHIFT_SAMPLE)] - anchor).mean(axis=0)
-        return anchor + offset
-    # A sample can miss the few rows that carry the weight.
-    anchor = rows[weights.argmax()].astype(np.float64)
-    shares = weights / (weights.sum() or 1)
-    offset = np.zeros_like(anchor)
-    for start in range(0, len(rows), step):
-        offset += shares[start : start + step] @ (rows[start : start + step] - anchor)
+        offset += (rows[:: max(1, len(rows) // _SHIFT_SAMPLE)] - anchor).mean(axis=0)
+    else:
+        # A sample could miss the few rows that carry the weight.
+        shares = weights / (weights.sum() or 1)
+        for start in range(0, len(rows), step):
+            offset += shares[start : start + step] @ (rows[start : start + step] - anchor)
     return anchor + offset
