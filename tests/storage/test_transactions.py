@@ -1,0 +1,76 @@
+"""Group commit: writes share a transaction, but not each other's failures."""
+
+import asyncio
+import threading
+from contextlib import closing
+
+import pytest
+
+from streampca.errors import NotFoundError, ResourceExhaustedError
+from streampca_server.storage import models
+from streampca_server.storage.sqlite import Sqlite
+from streampca_server.storage.store import Store
+
+
+def creating(model_id, then=lambda db: None):
+    def body(db):
+        models.create(db, model_id, "", 0.0)
+        then(db)
+        return model_id
+
+    return body
+
+
+def stored_ids(db):
+    return [row.id for row in models.page(db, "", "", 100)]
+
+
+def commit_as_a_group(directory, *bodies):
+    """Each write's outcome, and the IDs stored afterwards."""
+    entered, proceed = threading.Event(), threading.Event()
+
+    async def run():
+        with closing(Store(Sqlite(directory))) as store:
+            # The writes gather while this one holds the writer.
+            first = asyncio.create_task(store.write(lambda db: (entered.set(), proceed.wait(30))))
+            await asyncio.to_thread(entered.wait, 30)
+            group = asyncio.gather(*map(store.write, bodies), return_exceptions=True)
+            await asyncio.sleep(0.05)
+            proceed.set()
+            await first
+            return await group, await store.read(stored_ids)
+
+    return asyncio.run(run())
+
+
+def fill_the_disk(db):
+    db.exec_driver_sql("PRAGMA max_page_count = 100")
+    db.exec_driver_sql("UPDATE models SET definition = zeroblob(10000000)")
+
+
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [
+        (lambda db: models.get(db, "absent"), NotFoundError),
+        (lambda db: 1 / 0, ZeroDivisionError),
+        (creating("a"), RuntimeError),
+        (fill_the_disk, ResourceExhaustedError),
+    ],
+    ids=["refusal", "bug", "constraint", "full disk"],
+)
+def test_promise_4_whole_a_failed_write_leaves_no_trace_in_its_group(tmp_path, fault, error):
+    bodies = creating("a"), creating("b", then=fault), creating("c")
+    (first, failure, last), stored = commit_as_a_group(tmp_path, *bodies)
+    assert isinstance(failure, error)
+    assert [first, last] == stored == ["a", "c"]
+
+
+def test_promise_2_durable_commits_are_synced_and_unseen_until_then(tmp_path):
+    def observe(db):
+        with closing(Sqlite(tmp_path).engine.connect()) as other:
+            elsewhere = stored_ids(other)
+        return stored_ids(db), elsewhere, db.exec_driver_sql("PRAGMA synchronous").scalar()
+
+    (_, seen), _ = commit_as_a_group(tmp_path, creating("a"), observe)
+    full = 2
+    assert seen == (["a"], [], full)
