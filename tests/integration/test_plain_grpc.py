@@ -32,12 +32,12 @@ def test_health_and_reflection_are_served(channel):
     assert "streampca.v1.PcaService" in ProtoReflectionDescriptorDatabase(channel).get_services()
 
 
-def test_the_probe_tells_a_server_from_none(address, tmp_path):
+def test_the_probe_tells_a_server_from_none(address, tmp_path, monkeypatch):
     assert probe(address).returncode == 0
-    nobody = f"unix:{tmp_path}/socket"
-    refused = probe(nobody)
+    monkeypatch.chdir(tmp_path)  # Its full path may be too long for a socket.
+    refused = probe("unix:absent")
     assert refused.returncode == 1
-    assert f"cannot reach streampca at {nobody}" in refused.stderr
+    assert "cannot reach streampca at unix:absent" in refused.stderr
 
 
 def test_a_bad_batch_changes_nothing(channel, model_id):
