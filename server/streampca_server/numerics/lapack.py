@@ -62,6 +62,15 @@ def pivoted_cholesky(matrix: Array, tolerance: float) -> tuple[Array, Order]:
     return matrix[: rank[0]], pivots.astype(np.intp) - 1
 
 
+def is_positive_definite(matrix: Array) -> bool:
+    """Overwrites `matrix`, whose values must be finite."""
+    try:
+        _call("dpotrf", b"L", len(matrix), matrix, len(matrix))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def jacobi_svd(factor: Array) -> tuple[Array, Array]:
     """Singular values and right singular vectors of a matrix with no more rows than columns.
 

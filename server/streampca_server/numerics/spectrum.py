@@ -7,6 +7,7 @@ Rank is judged on the correlation scale, where a column's unit makes no differen
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -32,19 +33,26 @@ class Spectrum:
 def of_scatter(scatter: Array, n_samples: int, standardize: bool, how_many: HowMany) -> Spectrum:
     """For a d × d matrix whose columns all vary. Standardizing solves the correlation matrix."""
     squares = scatter.diagonal()
-    roots = np.sqrt(squares)
-    correlation = scatter / roots
-    correlation /= roots[:, None]
-    eigen = SymmetricEigen(correlation.copy() if standardize else scatter.copy())
-    triangle, order = pivoted_cholesky(correlation, _rank_tolerance(n_samples, len(roots)))
+    roots, tolerance = np.sqrt(squares), _rank_tolerance(n_samples, len(squares))
+    eigen = SymmetricEigen(correlation_of(scatter, roots) if standardize else scatter.copy())
+    cholesky = cache(lambda: pivoted_cholesky(correlation_of(scatter, roots), tolerance))
 
-    values = eigen.values[: len(triangle)]
+    values = (
+        eigen.values if _is_clearly_full(eigen, tolerance) else eigen.values[: len(cholesky()[0])]
+    )
     count = how_many(values)
     evenly_scaled = standardize or squares.min() >= _EVEN_SCALES * squares.max()
     if values[-1] > 0 if evenly_scaled else _is_trusted(values, count, _TRUSTED_SHARE):
         return Spectrum(values, eigen.leading_vectors(count))
+    triangle, order = cholesky()
     factor = np.triu(triangle).take(np.argsort(order), axis=1)
     return _by_svd(factor if standardize else factor * roots, len(factor), how_many)
+
+
+def correlation_of(scatter: Array, roots: Array) -> Array:
+    correlation: Array = scatter / roots
+    correlation /= roots[:, None]
+    return correlation
 
 
 def of_factor(factor: Array, squares: Array, standardize: bool, how_many: HowMany) -> Spectrum:
@@ -54,7 +62,7 @@ def of_factor(factor: Array, squares: Array, standardize: bool, how_many: HowMan
     eigen = SymmetricEigen(factor @ factor.T)
     tolerance = _rank_tolerance(*factor.shape)
     rank = len(factor)
-    if eigen.values[-1] < 1e3 * tolerance * eigen.values[0]:
+    if not _is_clearly_full(eigen, tolerance):
         normalized = factor if standardize else factor / np.sqrt(squares)
         gram = normalized @ normalized.T
         rank = len(pivoted_cholesky(gram, tolerance * gram.diagonal().max())[0])
@@ -78,6 +86,11 @@ def _by_svd(factor: Array, rank: int, how_many: HowMany) -> Spectrum:
         singular_values, vectors = jacobi_svd(factor)
         values = singular_values[:rank] ** 2
     return Spectrum(values, vectors[: how_many(values)].copy())
+
+
+def _is_clearly_full(eigen: SymmetricEigen, tolerance: float) -> bool:
+    """Whether the eigenvalues alone show full rank, so that no factorization need judge it."""
+    return bool(eigen.values[-1] > 10 * tolerance * eigen.values[0])
 
 
 def _is_trusted(values: Array, count: int, share: float) -> bool:

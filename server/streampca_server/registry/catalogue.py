@@ -4,8 +4,6 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
 from streampca.errors import InvalidArgumentError
 from streampca.limits import check_integer, check_name
 from streampca_server.registry import claims, snapshots
@@ -18,6 +16,7 @@ from streampca_server.registry.snapshots import Snapshot
 from streampca_server.storage import models, receipts, served
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.store import Store
+from streampca_server.storage.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,20 +46,20 @@ class Catalogue:
         if producer_id:
             check_name("producer ID", producer_id)
 
-        def load(db: Connection) -> tuple[Entry | None, int]:
+        def load(db: Transaction) -> tuple[Entry | None, int]:
             if (row := models.find(db, model_id)) is None:
                 return None, 0
-            tags = served.tags_of(db, [model_id])[model_id]
+            tags = served.tags_of(db, model_id)
             receipt = receipts.find(db, model_id, claims.PRODUCER, producer_id)
             entry = Entry(row, tags, served.fitted_revisions(db, model_id))
             return entry, receipt.sequence if receipt else 0
 
-        return await self._store.read(load)
+        return await self._store.glance(load)
 
     async def page(self, after: str, prefix: str, size: int) -> list[Entry]:
-        def load(db: Connection) -> list[Entry]:
+        def load(db: Transaction) -> list[Entry]:
             rows = models.page(db, after, prefix, size)
-            tags = served.tags_of(db, [row.id for row in rows])
+            tags = served.tags_between(db, after, rows[-1].id if rows else after)
             return [Entry(row, tags[row.id]) for row in rows]
 
         return await self._store.read(load)
@@ -68,7 +67,7 @@ class Catalogue:
     async def delete(self, model_id: str, claim: Claim | None) -> int:
         check_name("model ID", model_id)
 
-        def remove(db: Connection) -> int:
+        def remove(db: Transaction) -> int:
             row = models.get(db, model_id)
             models.delete(db, row)
             receipts.delete_kind(db, model_id, claims.PRODUCER)
@@ -108,7 +107,7 @@ class Catalogue:
         )
 
     async def expire(self) -> None:
-        def sweep(db: Connection) -> None:
+        def sweep(db: Transaction) -> None:
             receipts.delete_expired(db, time.time())
             snapshots.expire(db, time.time())
 

@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
 from streampca.limits import check_integer, check_name
 from streampca_server.storage import receipts
 from streampca_server.storage.receipts import Receipt
+from streampca_server.storage.transaction import Transaction
 
 PRODUCER = "producer"
 _DAY = 24 * 3600
@@ -38,14 +37,14 @@ class Claim:
         return Claim(PRODUCER, producer_id, sequence)
 
 
-def find(db: Connection, model_id: str, claim: Claim | None) -> Receipt | None:
+def find(db: Transaction, model_id: str, claim: Claim | None) -> Receipt | None:
     """The receipt that shows this write to be a repeat, if it is one."""
     receipt = claim and receipts.find(db, model_id, claim.kind, claim.name)
     return receipt if claim and receipt and receipt.sequence >= claim.sequence else None
 
 
 def record(
-    db: Connection, model_id: str, claim: Claim | None, revision: int, rows: int = 0
+    db: Transaction, model_id: str, claim: Claim | None, revision: int, rows: int = 0
 ) -> None:
     if claim is not None:
         kept = PRODUCER_RETENTION_SECONDS if claim.kind == PRODUCER else REQUEST_RETENTION_SECONDS
@@ -54,11 +53,11 @@ def record(
 
 
 def once(
-    model_id: str, claim: Claim | None, body: Callable[[Connection], int]
-) -> Callable[[Connection], int]:
+    model_id: str, claim: Claim | None, body: Callable[[Transaction], int]
+) -> Callable[[Transaction], int]:
     """Make a write that returns a revision safe to repeat."""
 
-    def guarded(db: Connection) -> int:
+    def guarded(db: Transaction) -> int:
         if receipt := find(db, model_id, claim):
             return receipt.revision
         revision = body(db)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import structlog
-from sqlalchemy import Connection
 
 from streampca.errors import (
     AbortedError,
@@ -29,6 +28,7 @@ from streampca_server.registry.reader import Choice, Reader
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.storage import models
 from streampca_server.storage.store import Store
+from streampca_server.storage.transaction import Transaction
 
 _MAX_SOURCES = 1000
 
@@ -54,7 +54,7 @@ class Learner:
 
     async def earlier_fit(self, target: Target) -> Snapshot | None:
         """Before the work of a Fit: its result if it is a repeat, or its refusal."""
-        revision = await self._store.read(lambda db: _admit(db, target))
+        revision = await self._store.glance(lambda db: _admit(db, target))
         return await self._reader.snapshot(Choice(target.model_id, revision)) if revision else None
 
     async def fit(
@@ -67,7 +67,7 @@ class Learner:
             # Waiting would not help here, as it does a model that is still being fed.
             raise InvalidArgumentError(str(error), error.reason) from None
 
-        def commit(db: Connection) -> Snapshot:
+        def commit(db: Transaction) -> Snapshot:
             if revision := _admit(db, target):
                 return snapshots.load(db, model_id, revision)
             if expected_revision and models.get(db, model_id).revision != expected_revision:
@@ -112,7 +112,7 @@ class Learner:
         if earlier := await self.earlier_fit(target):
             return earlier
 
-        def gather(db: Connection) -> tuple[Definition, Moments, int]:
+        def gather(db: Transaction) -> tuple[Definition, Moments, int]:
             rows = [models.get(db, source_id) for source_id in source_ids]
             definition = _common([parse_definition(row.definition) for row in rows], options)
             total = Accumulator(definition.columns.count)
@@ -126,7 +126,7 @@ class Learner:
         return await self.fit(target, *await self._store.read(gather))
 
     async def _compact(self, model_id: str) -> None:
-        def fold(db: Connection) -> tuple[State, int] | None:
+        def fold(db: Transaction) -> tuple[State, int] | None:
             row = models.find(db, model_id)
             return row and (self._reader.load_state(db, row), row.log_cost)
 
@@ -138,7 +138,7 @@ class Learner:
             logger.warning("could not compact a log", model_id=model_id, cause=str(error))
 
 
-def _admit(db: Connection, target: Target) -> int:
+def _admit(db: Transaction, target: Target) -> int:
     """The revision that this Fit has already made, or 0 if it may go ahead."""
     if receipt := claims.find(db, target.model_id, target.claim):
         return receipt.revision

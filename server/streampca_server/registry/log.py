@@ -4,8 +4,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
 from streampca.limits import check_state, state_bytes
 from streampca.moments import Accumulator, Moments, merge
 from streampca.moments.state import unpack_scatter
@@ -16,6 +14,7 @@ from streampca_server.storage import models, receipts, records, served
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.receipts import Receipt
 from streampca_server.storage.records import Kind, Record
+from streampca_server.storage.transaction import Transaction
 
 # What replaying an update costs beyond its size, in bytes that would take as long.
 _UPDATE_OVERHEAD = 8 << 10
@@ -47,7 +46,7 @@ class Acknowledgement:
     duplicate: bool
 
 
-def load(db: Connection, row: ModelRow, known: State | None) -> State:
+def load(db: Transaction, row: ModelRow, known: State | None) -> State:
     """The latest state. Only the log after `known` is read, unless the checkpoint is newer."""
     if known is None or not row.checkpoint <= known.revision <= row.revision:
         checkpoint = load_checkpoint(db, row.id, row.checkpoint)
@@ -65,13 +64,13 @@ def load(db: Connection, row: ModelRow, known: State | None) -> State:
     return State(row.id, row.revision, known.definition, total.take())
 
 
-def load_checkpoint(db: Connection, model_id: str, revision: int) -> Moments | None:
+def load_checkpoint(db: Transaction, model_id: str, revision: int) -> Moments | None:
     record = records.find(db, model_id, Kind.CHECKPOINT, revision)
     return None if record is None else _from_record(record)
 
 
 def append(
-    db: Connection, model_id: str, asked: Definition, updates: Sequence[Update]
+    db: Transaction, model_id: str, asked: Definition, updates: Sequence[Update]
 ) -> tuple[list[Acknowledgement], float]:
     """Log the updates that are not repeats, creating the model if need be.
 
@@ -123,7 +122,7 @@ def append(
     return acknowledgements, log_cost / budget
 
 
-def restart(db: Connection, model_id: str, definition: Definition, moments: Moments) -> ModelRow:
+def restart(db: Transaction, model_id: str, definition: Definition, moments: Moments) -> ModelRow:
     """Make these moments the whole of a model, as its next revision."""
     now, text = time.time(), definition.to_json()
     row = models.find(db, model_id) or models.create(db, model_id, text, now)
@@ -135,7 +134,7 @@ def restart(db: Connection, model_id: str, definition: Definition, moments: Mome
     return models.get(db, model_id)
 
 
-def checkpoint(db: Connection, state: State, folded_cost: int) -> None:
+def checkpoint(db: Transaction, state: State, folded_cost: int) -> None:
     """Put `state` in place of the log up to its revision, which cost `folded_cost`."""
     row = models.find(db, state.model_id)
     if row is None or state.revision <= row.checkpoint:
@@ -147,14 +146,14 @@ def checkpoint(db: Connection, state: State, folded_cost: int) -> None:
     keep(db, state)
 
 
-def keep(db: Connection, state: State) -> None:
+def keep(db: Transaction, state: State) -> None:
     """Store the moments of a revision, if they are not stored yet."""
     if state.revision not in records.revisions(db, state.model_id, Kind.CHECKPOINT):
         records.put(db, state.model_id, Kind.CHECKPOINT, state.revision, _to_record(state.moments))
 
 
-def drop_spare_checkpoints(db: Connection, model_id: str, current: int) -> None:
-    tagged = served.tags_of(db, [model_id])[model_id].values()
+def drop_spare_checkpoints(db: Transaction, model_id: str, current: int) -> None:
+    tagged = served.tags_of(db, model_id).values()
     needed = {current, *tagged, *served.fitted_revisions(db, model_id)}
     for revision in records.revisions(db, model_id, Kind.CHECKPOINT) - needed:
         records.delete(db, model_id, Kind.CHECKPOINT, revision, revision)

@@ -6,16 +6,16 @@ write. A revision never changes and its number is never reused, so what is cache
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from cachetools import LRUCache
-from sqlalchemy import Connection, Select
 
 from streampca.errors import (
     Error,
     FailedPreconditionError,
     InvalidArgumentError,
+    NotFoundError,
     quote,
 )
 from streampca.limits import check_integer, check_name
@@ -28,8 +28,8 @@ from streampca_server.registry.log import State
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.storage import models, served
 from streampca_server.storage.models import ModelRow
-from streampca_server.storage.statements import key
 from streampca_server.storage.store import Store
+from streampca_server.storage.transaction import Transaction
 
 LATEST = "latest"
 
@@ -69,52 +69,45 @@ class Reader:
         self._recent: LRUCache[str, tuple[int, float]] = LRUCache(65_536)
 
     async def snapshot(self, choice: Choice) -> Snapshot:
-        model_id = choice.model_id
-        if revision := await self._named_revision(choice):
-            return await self._at(model_id, revision, check=bool(choice.revision))
-        if not choice.max_staleness:
-            return await self._latest(model_id)
+        if not choice.max_staleness or choice.revision or choice.tag not in ("", LATEST):
+            return await self._snapshot(choice)
         now = time.monotonic()
-        revision, then = self._recent.get(model_id, (0, 0.0))
+        revision, then = self._recent.get(choice.model_id, (0, 0.0))
         if revision and now - then <= choice.max_staleness:
-            _, is_kept = await self._look_up(served.IS_KEPT, model_id, revision=revision)
-            if is_kept:
-                return await self._at(model_id, revision, check=False)
-        snapshot = await self._latest(model_id)
-        self._recent[model_id] = snapshot.revision, now
+            with suppress(NotFoundError):
+                return await self._snapshot(Choice(choice.model_id, revision))
+        snapshot = await self._snapshot(choice)
+        self._recent[choice.model_id] = snapshot.revision, now
         return snapshot
 
     async def snapshot_for_scores(self, choice: Choice) -> Snapshot:
         """As `snapshot`, but never guessing which revision made the scores."""
         if choice.revision or choice.tag:
-            return await self.snapshot(choice)
-        _, oldest, newest = await self._look_up(served.HEAD, choice.model_id)
-        if oldest != newest:
+            return await self._snapshot(choice)
+        row = await self._store.glance(lambda db: models.get(db, choice.model_id))
+        if row.first_served != row.last_served:
             raise FailedPreconditionError(
-                f"model {quote(choice.model_id)} has served more than one revision, from {oldest} "
-                f"to {newest}; give the revision that made the scores, or a tag such as 'latest'",
+                f"model {quote(row.id)} has served more than one revision, from {row.first_served} "
+                f"to {row.last_served}; give the one that made the scores, or a tag like 'latest'",
                 "REVISION_REQUIRED",
             )
-        return await self.snapshot(Choice(choice.model_id, newest))
+        return await self._snapshot(Choice(row.id, row.last_served))
 
     async def state(self, model_id: str) -> State:
         return await self._store.read(lambda db: self.load_state(db, models.get(db, model_id)))
 
-    def load_state(self, db: Connection, row: ModelRow) -> State:
+    def load_state(self, db: Transaction, row: ModelRow) -> State:
         state = log.load(db, row, self._cache.get(State, row.id))
         self._cache.put(row.id, state)
         return state
 
     async def moments(self, choice: Choice) -> tuple[int, Moments]:
         """The moments of a revision, and its number."""
-        named = await self._named_revision(choice)
 
-        def load(db: Connection) -> tuple[int, Moments]:
-            row = models.get(db, choice.model_id)
-            if named in (0, row.revision):
-                return row.revision, self.load_state(db, row).moments
-            if not served.has(db, row.id, named):
-                raise snapshots.not_kept(row.id, named, row.revision)
+        def load(db: Transaction) -> tuple[int, Moments]:
+            row, named, _ = _resolve(db, choice)
+            if named == row.revision:
+                return named, self.load_state(db, row).moments
             if (moments := log.load_checkpoint(db, row.id, named)) is None:
                 raise FailedPreconditionError(
                     f"revision {named} of model {quote(row.id)} keeps only its components; moments "
@@ -136,18 +129,20 @@ class Reader:
             self._cache.put((state.model_id, state.revision), snapshot)
         return snapshot
 
-    async def _named_revision(self, choice: Choice) -> int:
-        if choice.tag in ("", LATEST):
-            return choice.revision
-        (revision,) = await self._look_up(served.TAGGED, choice.model_id, name=choice.tag)
-        if revision is None:
-            raise snapshots.no_tag(choice.model_id, choice.tag)
-        return int(revision)
+    async def _snapshot(self, choice: Choice) -> Snapshot:
+        model_id = choice.model_id
+        _, revision, is_served = await self._store.glance(lambda db: _resolve(db, choice))
+        if not is_served:
+            latest = await self._at_least(model_id, revision)
+            if latest.revision == revision or not choice.revision:
+                return latest
+        snapshot = self._cache.get(Snapshot, (model_id, revision))
+        if snapshot is None:
+            snapshot = await self._store.read(lambda db: snapshots.load(db, model_id, revision))
+            self._cache.put((model_id, revision), snapshot)
+        return snapshot
 
-    async def _latest(self, model_id: str) -> Snapshot:
-        head, _, newest = await self._look_up(served.HEAD, model_id)
-        if head == newest:
-            return await self._at(model_id, head, check=False)
+    async def _at_least(self, model_id: str, head: int) -> Snapshot:
         while True:
             # Work that began before this read may hold an older revision, or fail for its sake.
             began_earlier = self._derivations.is_under_way(model_id)
@@ -163,22 +158,8 @@ class Reader:
     async def _derive_latest(self, model_id: str) -> Snapshot | None:
         return await self.serve(await self.state(model_id))
 
-    async def _at(self, model_id: str, revision: int, *, check: bool) -> Snapshot:
-        if check:
-            head, is_kept = await self._look_up(served.IS_KEPT, model_id, revision=revision)
-            if not is_kept:
-                latest = await self._latest(model_id) if revision == head else None
-                if latest is None or latest.revision != revision:
-                    raise snapshots.not_kept(model_id, revision, head)
-                return latest
-        snapshot = self._cache.get(Snapshot, (model_id, revision))
-        if snapshot is None:
-            snapshot = await self._store.read(lambda db: snapshots.load(db, model_id, revision))
-            self._cache.put((model_id, revision), snapshot)
-        return snapshot
-
     def _publish(
-        self, db: Connection, state: State, found: Decomposition
+        self, db: Transaction, state: State, found: Decomposition
     ) -> tuple[Snapshot | None, int]:
         row = models.find(db, state.model_id)
         if row is None or row.origin > state.revision:
@@ -194,10 +175,16 @@ class Reader:
         snapshots.add(db, row, snapshot, fitted=False)
         return snapshot, row.last_served
 
-    async def _look_up(
-        self, query: Select[*tuple[Any, ...]], model_id: str, **values: object
-    ) -> Any:
-        row = await self._store.look_up(query, key(id=model_id, **values))
-        if row is None:
-            raise models.not_found(model_id)
-        return row
+
+def _resolve(db: Transaction, choice: Choice) -> tuple[ModelRow, int, bool]:
+    """The model, the revision meant, and whether it is served. Only the latest may not be."""
+    row = models.get(db, choice.model_id)
+    if choice.tag not in ("", LATEST):
+        if not (revision := served.tagged(db, row.id, choice.tag)):
+            raise snapshots.no_tag(row.id, choice.tag)
+        return row, revision, True
+    revision = choice.revision or row.revision
+    is_served = revision == row.last_served or served.has(db, row.id, revision)
+    if not is_served and revision != row.revision:
+        raise snapshots.not_kept(row.id, revision, row.revision)
+    return row, revision, is_served

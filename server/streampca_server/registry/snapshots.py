@@ -8,7 +8,6 @@ import time
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
-from sqlalchemy import Connection
 
 from streampca.errors import FailedPreconditionError, NotFoundError, quote, quote_some
 from streampca.moments import Array
@@ -19,6 +18,7 @@ from streampca_server.registry.definition import Definition, parse_definition
 from streampca_server.storage import models, records, served
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.records import Kind
+from streampca_server.storage.transaction import Transaction
 
 # A revision that is neither fitted, tagged nor the newest goes at whichever comes first: this
 # long after a newer one was served, or once newer ones add up to this size.
@@ -62,7 +62,7 @@ def following(previous: Snapshot, revision: int, found: Decomposition) -> Snapsh
     )
 
 
-def load(db: Connection, model_id: str, revision: int) -> Snapshot:
+def load(db: Transaction, model_id: str, revision: int) -> Snapshot:
     record = records.find(db, model_id, Kind.SNAPSHOT, revision)
     if record is None:
         raise not_kept(model_id, revision, models.get(db, model_id).revision)
@@ -71,7 +71,7 @@ def load(db: Connection, model_id: str, revision: int) -> Snapshot:
     return Snapshot(model_id, revision, definition, found, record["dormant"])
 
 
-def add(db: Connection, row: ModelRow, snapshot: Snapshot, *, fitted: bool) -> None:
+def add(db: Transaction, row: ModelRow, snapshot: Snapshot, *, fitted: bool) -> None:
     revision = snapshot.revision
     record = {f.name: getattr(snapshot.decomposition, f.name) for f in fields(Decomposition)}
     record |= {"definition": row.definition, "dormant": snapshot.dormant}
@@ -87,16 +87,14 @@ def add(db: Connection, row: ModelRow, snapshot: Snapshot, *, fitted: bool) -> N
         _drop(db, row.id, spent)
 
 
-def expire(db: Connection, now: float) -> None:
+def expire(db: Transaction, now: float) -> None:
     for model_id, revision in served.released_before_time(db, now - RETENTION_SECONDS):
         _drop(db, model_id, revision)
 
 
-def delete(db: Connection, model_id: str, revision: int) -> int:
+def delete(db: Transaction, model_id: str, revision: int) -> int:
     row = _row_that_keeps(db, model_id, revision)
-    names = [
-        name for name, at in served.tags_of(db, [model_id])[model_id].items() if at == revision
-    ]
+    names = [name for name, at in served.tags_of(db, model_id).items() if at == revision]
     if names or revision == row.last_served:
         why = f"is tagged {quote_some(names)}" if names else "is the newest one served"
         raise FailedPreconditionError(
@@ -107,21 +105,21 @@ def delete(db: Connection, model_id: str, revision: int) -> int:
     return revision
 
 
-def tag(db: Connection, model_id: str, name: str, revision: int, state: log.State | None) -> int:
+def tag(db: Transaction, model_id: str, name: str, revision: int, state: log.State | None) -> int:
     """Name a served revision, and keep its moments if they are at hand."""
     row = _row_that_keeps(db, model_id, revision)
     before = served.remove_tag(db, model_id, name)
     served.add_tag(db, model_id, name, revision)
     if state is not None:
         log.keep(db, state)
-    if before is not None:
+    if before:
         _let_go(db, row, before)
     return revision
 
 
-def untag(db: Connection, model_id: str, name: str) -> int:
+def untag(db: Transaction, model_id: str, name: str) -> int:
     row = models.get(db, model_id)
-    if (revision := served.remove_tag(db, model_id, name)) is None:
+    if not (revision := served.remove_tag(db, model_id, name)):
         raise no_tag(model_id, name)
     _let_go(db, row, revision)
     return revision
@@ -139,19 +137,19 @@ def no_tag(model_id: str, name: str) -> NotFoundError:
     return NotFoundError(f"model {quote(model_id)} has no tag {quote(name)}", "TAG_NOT_FOUND")
 
 
-def _row_that_keeps(db: Connection, model_id: str, revision: int) -> ModelRow:
+def _row_that_keeps(db: Transaction, model_id: str, revision: int) -> ModelRow:
     row = models.get(db, model_id)
     if not served.has(db, model_id, revision):
         raise not_kept(model_id, revision, row.revision)
     return row
 
 
-def _let_go(db: Connection, row: ModelRow, revision: int) -> None:
+def _let_go(db: Transaction, row: ModelRow, revision: int) -> None:
     if revision != row.last_served:
         served.release(db, row.id, revision, row.served_bytes, time.time())
     log.drop_spare_checkpoints(db, row.id, row.checkpoint)
 
 
-def _drop(db: Connection, model_id: str, revision: int) -> None:
+def _drop(db: Transaction, model_id: str, revision: int) -> None:
     served.delete(db, model_id, revision)
     records.delete(db, model_id, Kind.SNAPSHOT, revision, revision)

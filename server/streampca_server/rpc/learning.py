@@ -9,7 +9,7 @@ from streampca.limits import check_name
 from streampca.moments import Moments
 from streampca.options import Options
 from streampca.v1 import pca_pb2 as pb
-from streampca.wire.chunks import Assembler, Carrier
+from streampca.wire.chunks import Carrier
 from streampca.wire.options import decode_options
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.claims import Claim
@@ -17,6 +17,7 @@ from streampca_server.registry.definition import Definition
 from streampca_server.registry.learner import Learner, Target
 from streampca_server.registry.log import Update
 from streampca_server.registry.snapshots import Snapshot
+from streampca_server.rpc.assembler import Assembler
 from streampca_server.rpc.backlog import Backlog
 from streampca_server.rpc.inbox import Inbox, shutting_down
 from streampca_server.rpc.offload import compute

@@ -2,15 +2,28 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import bindparam, func, select
 
 from streampca.errors import NotFoundError, quote
 from streampca_server.storage.schema import models, records, retired, served, tags
-from streampca_server.storage.statements import key, keyed
+from streampca_server.storage.transaction import Transaction, key, keyed
 
 _GET = select(models).where(keyed(models, "id"))
 _INSERT = models.insert()
 _UPDATE = models.update().where(keyed(models, "id"))
+_PAGE = (
+    select(models)
+    .where(models.c.id > bindparam("_after"), models.c.id >= bindparam("_prefix"))
+    # Not LIKE, which SQLite matches without regard to case.
+    .where(func.substr(models.c.id, 1, bindparam("_length")) == bindparam("_prefix"))
+    .order_by(models.c.id)
+    .limit(bindparam("_size"))
+)
+_DELETE = [
+    *(t.delete().where(t.c.model_id == bindparam("_id")) for t in (records, served, tags)),
+    models.delete().where(keyed(models, "id")),
+]
+_RETIRE = retired.insert()
 _REVIVE = retired.delete().where(keyed(retired, "model_id")).returning(retired.c.revision)
 
 
@@ -29,12 +42,12 @@ class ModelRow(NamedTuple):
     definition: str
 
 
-def find(db: Connection, model_id: str) -> ModelRow | None:
-    row = db.execute(_GET, key(id=model_id)).first()
+def find(db: Transaction, model_id: str) -> ModelRow | None:
+    row = db.row(_GET, key(id=model_id))
     return None if row is None else ModelRow(*row)
 
 
-def get(db: Connection, model_id: str) -> ModelRow:
+def get(db: Transaction, model_id: str) -> ModelRow:
     if (row := find(db, model_id)) is None:
         raise not_found(model_id)
     return row
@@ -44,27 +57,24 @@ def not_found(model_id: str) -> NotFoundError:
     return NotFoundError(f"there is no model {quote(model_id)}", "MODEL_NOT_FOUND")
 
 
-def create(db: Connection, model_id: str, definition: str, now: float) -> ModelRow:
+def create(db: Transaction, model_id: str, definition: str, now: float) -> ModelRow:
     """An empty model, standing at the last revision that its ID has had."""
-    last = db.execute(_REVIVE, key(model_id=model_id)).scalar() or 0
+    (last,) = db.row(_REVIVE, key(model_id=model_id)) or (0,)
     row = ModelRow(model_id, last, 0, last + 1, 0, 0, 0, 0, 0, now, now, definition)
-    db.execute(_INSERT, row._asdict())
+    db.run(_INSERT, row._asdict())
     return row
 
 
-def update(db: Connection, model_id: str, **changes: object) -> None:
-    db.execute(_UPDATE, key(id=model_id) | changes)
+def update(db: Transaction, model_id: str, **changes: object) -> None:
+    db.run(_UPDATE, key(id=model_id) | changes)
 
 
-def page(db: Connection, after: str, prefix: str, size: int) -> list[ModelRow]:
-    # Not LIKE, which SQLite matches without regard to case.
-    has_prefix = func.substr(models.c.id, 1, len(prefix)) == prefix
-    query = select(models).where(models.c.id > after, models.c.id >= prefix, has_prefix)
-    return [ModelRow(*row) for row in db.execute(query.order_by(models.c.id).limit(size))]
+def page(db: Transaction, after: str, prefix: str, size: int) -> list[ModelRow]:
+    values = key(after=after, prefix=prefix, length=len(prefix), size=size)
+    return [ModelRow(*row) for row in db.rows(_PAGE, values)]
 
 
-def delete(db: Connection, row: ModelRow) -> None:
-    for table in (records, served, tags):
-        db.execute(table.delete().where(table.c.model_id == row.id))
-    db.execute(models.delete().where(models.c.id == row.id))
-    db.execute(retired.insert(), {"model_id": row.id, "revision": row.revision})
+def delete(db: Transaction, row: ModelRow) -> None:
+    for statement in _DELETE:
+        db.run(statement, key(id=row.id))
+    db.run(_RETIRE, {"model_id": row.id, "revision": row.revision})

@@ -8,15 +8,16 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import bindparam, select
 from xxhash import xxh3_64_digest
 
 from streampca.errors import DataLossError, quote
 from streampca_server.storage.schema import records
-from streampca_server.storage.statements import key, keyed
+from streampca_server.storage.transaction import Transaction, key, keyed
 
 Record = Mapping[str, Any]
 # Parts keep every value far below the databases' limits, and every copy of one short.
@@ -44,36 +45,32 @@ class Kind(StrEnum):
     SNAPSHOT = "snapshot"
 
 
-def put(db: Connection, model_id: str, kind: Kind, revision: int, record: Record) -> None:
+def put(db: Transaction, model_id: str, kind: Kind, revision: int, record: Record) -> None:
     identity: dict[str, object] = {"model_id": model_id, "kind": kind.value, "revision": revision}
-    rows = [
-        identity | {"part": part, "checksum": xxh3_64_digest(data), "data": data}
-        for part, data in enumerate(_encode(record))
-    ]
-    db.execute(_INSERT, rows)
+    for part, data in enumerate(_encode(record)):
+        db.run(_INSERT, identity | {"part": part, "checksum": xxh3_64_digest(data), "data": data})
 
 
-def read(db: Connection, model_id: str, kind: Kind, first: int, last: int) -> Iterator[Record]:
+def read(db: Transaction, model_id: str, kind: Kind, first: int, last: int) -> Iterator[Record]:
     """The records from revision `first` to `last`, in order."""
     span = key(model_id=model_id, kind=kind.value, first=first, last=last)
-    for revision, rows in groupby(db.execute(_READ, span), lambda row: row.revision):
+    for revision, rows in groupby(db.rows(_READ, span), itemgetter(0)):
         try:
-            yield _decode(_verified(row.checksum, row.data) for row in rows)
+            yield _decode(_verified(checksum, data) for _, checksum, data in rows)
         except ValueError as error:
             raise damaged(model_id, f"its {kind} at revision {revision} is corrupt") from error
 
 
-def find(db: Connection, model_id: str, kind: Kind, revision: int) -> Record | None:
-    found = list(read(db, model_id, kind, revision, revision))
-    return found[0] if found else None
+def find(db: Transaction, model_id: str, kind: Kind, revision: int) -> Record | None:
+    return next(read(db, model_id, kind, revision, revision), None)
 
 
-def revisions(db: Connection, model_id: str, kind: Kind) -> set[int]:
-    return set(db.execute(_REVISIONS, key(model_id=model_id, kind=kind.value)).scalars())
+def revisions(db: Transaction, model_id: str, kind: Kind) -> set[int]:
+    return set(db.column(_REVISIONS, key(model_id=model_id, kind=kind.value)))
 
 
-def delete(db: Connection, model_id: str, kind: Kind, first: int, last: int) -> None:
-    db.execute(_DELETE, key(model_id=model_id, kind=kind.value, first=first, last=last))
+def delete(db: Transaction, model_id: str, kind: Kind, first: int, last: int) -> None:
+    db.run(_DELETE, key(model_id=model_id, kind=kind.value, first=first, last=last))
 
 
 def damaged(model_id: str, fault: str) -> DataLossError:

@@ -3,10 +3,13 @@
 import os
 import sqlite3
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, NullPool, QueuePool, create_engine
+import structlog
+from sqlalchemy import NullPool, create_engine
+from sqlalchemy.dialects import sqlite
 
 from streampca.errors import (
     DataLossError,
@@ -16,7 +19,9 @@ from streampca.errors import (
     UnavailableError,
 )
 from streampca_server.storage.schema import FORMAT_VERSION, metadata, store_format
+from streampca_server.storage.transaction import Transaction
 
+_DIALECT = sqlite.dialect(paramstyle="named")
 _FILE_NAME = "streampca.db"
 # Another server on the same store may hold the write lock for as long as a 1 GiB write takes.
 _BUSY_SECONDS = 60
@@ -32,43 +37,74 @@ _PRAGMAS = (
     "secure_delete = FAST",
 )
 
+log = structlog.get_logger()
+
 
 class Sqlite:
     """Opens the store in `directory`, making it if there is none."""
 
     def __init__(self, directory: Path) -> None:
         self._path = directory.resolve() / _FILE_NAME
+        self._wal = _wal_of(self._path)
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self._path.exists():
             _create(self._path)
         _check(self._path)
-        self.engine = create_engine(
-            "sqlite://", creator=lambda: _connect(self._path), poolclass=QueuePool, max_overflow=-1
-        )
         # A killed server may have written a commit without syncing it. This syncs the WAL before
         # any reader sees that commit.
-        with self.engine.connect() as db:
-            db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+        self._idle = [_connect(self._path)]
+        self._checkpoint()
 
-    def begin(self, db: Connection, *, write: bool) -> None:
-        # A deferred transaction that turns into a write fails at once if another writer got ahead.
-        db.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Transaction]:
+        try:
+            with self._connection() as connection, connection:
+                # A deferred transaction that turns into a write fails if another got ahead of it.
+                cursor = connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield Transaction(cursor, _DIALECT)
+        except sqlite3.Error as failure:
+            if error := _explain(failure):
+                raise error from failure
+            raise
 
-    def tidy(self, db: Connection) -> None:
+    def tidy(self) -> None:
         """Move a long WAL into the database. The next write then trims it to the size limit."""
-        if _wal_of(self._path).stat().st_size > _WAL_BYTES:
-            db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+        try:
+            if self._wal.stat().st_size > _WAL_BYTES:
+                self._checkpoint()
+        except (sqlite3.Error, OSError) as failure:
+            log.warning("could not checkpoint the store", cause=str(failure))
 
-    def explain(self, failure: BaseException) -> Error | None:
-        """Our error for a driver's, or None if it points to a fault of ours."""
-        match getattr(failure, "sqlite_errorcode", 0) & 0xFF:
-            case sqlite3.SQLITE_FULL:
-                return ResourceExhaustedError("the store's disk is full", "STORE_FULL")
-            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-                return DataLossError(f"the store is damaged: {failure}", "STORE_DAMAGED")
-            case 0 | sqlite3.SQLITE_ERROR | sqlite3.SQLITE_CONSTRAINT:
-                return None
-        return UnavailableError(f"the store cannot be used: {failure}", "STORE_UNAVAILABLE")
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _checkpoint(self) -> None:
+        with self._connection() as connection:
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = _connect(self._path)
+        try:
+            yield connection
+        finally:
+            self._idle.append(connection)
+
+
+def _explain(failure: sqlite3.Error) -> Error | None:
+    """Our error for the driver's, or None if it points to a fault of ours."""
+    match getattr(failure, "sqlite_errorcode", 0) & 0xFF:
+        case sqlite3.SQLITE_FULL:
+            return ResourceExhaustedError("the store's disk is full", "STORE_FULL")
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+            return DataLossError(f"the store is damaged: {failure}", "STORE_DAMAGED")
+        case 0 | sqlite3.SQLITE_ERROR | sqlite3.SQLITE_CONSTRAINT:
+            return None
+    return UnavailableError(f"the store cannot be used: {failure}", "STORE_UNAVAILABLE")
 
 
 def _connect(path: Path) -> sqlite3.Connection:

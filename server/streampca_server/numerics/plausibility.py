@@ -5,6 +5,8 @@ import numpy as np
 from streampca.errors import InvalidArgumentError
 from streampca.limits import MAX_VALUE, MAX_WEIGHT
 from streampca.moments.state import Array, Moments
+from streampca_server.numerics.lapack import is_positive_definite
+from streampca_server.numerics.spectrum import correlation_of
 
 # Far above the rounding of an honest sum on the correlation scale.
 _SLACK = 1e-9
@@ -28,14 +30,9 @@ def check_plausible(moments: Moments) -> None:
 
 def _is_semidefinite(scatter: Array, squares: Array) -> bool:
     # The floor keeps products that have underflowed from counting as correlations.
-    scale = 1 / np.sqrt(np.maximum(squares, 1e-290))
-    correlation = scatter * scale
-    correlation *= scale[:, None]
+    correlation = correlation_of(scatter, np.sqrt(np.maximum(squares, 1e-290)))
     np.fill_diagonal(correlation, 1 + _SLACK)
-    try:
-        return bool(np.isfinite(np.linalg.cholesky(correlation.T).diagonal()).all())
-    except np.linalg.LinAlgError:
-        return False
+    return bool(np.isfinite(correlation.sum())) and is_positive_definite(correlation)
 
 
 def implausible(fault: str) -> InvalidArgumentError:

@@ -1,0 +1,53 @@
+"""Runs SQLAlchemy Core statements straight on the driver.
+
+Core's own executor costs several times what SQLite takes for these statements, and a small call
+makes a handful of them. So each statement is a constant, compiled once.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from sqlalchemy import ClauseElement, ColumnElement, Dialect, Table, and_, bindparam
+
+
+class Transaction:
+    """Parameters named like a column set it. Those that begin with `_` belong to a condition."""
+
+    def __init__(self, cursor: Any, dialect: Dialect) -> None:
+        self._cursor, self._dialect = cursor, dialect
+
+    def run(self, statement: ClauseElement, values: Mapping[str, object]) -> int:
+        """Returns the number of rows changed."""
+        text, literals = _compile(statement, self._dialect, tuple(values))
+        self._cursor.execute(text, {**literals, **values})
+        return self._cursor.rowcount
+
+    def rows(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
+        self.run(statement, values)
+        return list(self._cursor.fetchall())
+
+    def row(self, statement: ClauseElement, values: Mapping[str, object]) -> Any:
+        """The only row, or None."""
+        return next(iter(self.rows(statement, values)), None)
+
+    def column(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
+        return [row[0] for row in self.rows(statement, values)]
+
+
+def keyed(table: Table, *names: str) -> ColumnElement[bool]:
+    """Each named column equals the parameter of that name with `_` in front."""
+    return and_(*(table.c[name] == bindparam(f"_{name}") for name in names))
+
+
+def key(**values: object) -> dict[str, object]:
+    return {f"_{name}": value for name, value in values.items()}
+
+
+@cache
+def _compile(
+    statement: ClauseElement, dialect: Dialect, names: tuple[str, ...]
+) -> tuple[str, dict[str, object]]:
+    compiled = statement.compile(dialect=dialect, column_keys=[n for n in names if n[0] != "_"])
+    literals = {name: value for name, value in (compiled.params or {}).items() if name not in names}
+    return compiled.string, literals
