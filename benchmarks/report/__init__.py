@@ -1,0 +1,1 @@
+"""Results as text for a terminal, and as Markdown and a chart for the documentation."""

@@ -1,0 +1,9 @@
+"""What is measured. To add a section, write a module with a list of `CASES` and name it here.
+
+A case's name is `section/case`, which is what `--only` matches.
+"""
+
+from benchmarks.cases import Case
+from benchmarks.sections import scale, targets, wide
+
+CASES: list[Case] = [*targets.CASES, *wide.CASES, *scale.CASES]
