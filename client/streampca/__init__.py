@@ -20,23 +20,34 @@ from streampca.errors import (
 # These load on first use, so that a command can start, and set up BLAS, before NumPy is imported.
 _HOMES = {
     "Acknowledgement": "model",
-    "AsyncClient": "aio",
-    "AsyncStream": "aio",
-    "Client": "blocking",
+    "AsyncClient": "aio.client",
+    "AsyncMonitor": "aio.monitor",
+    "AsyncStream": "aio.stream",
+    "Client": "blocking.client",
+    "Drift": "reports",
+    "Gaps": "gaps",
     "Model": "model",
     "ModelInfo": "model",
+    "Monitor": "blocking.monitor",
     "Options": "options",
+    "Report": "reports",
     "Scores": "scores",
-    "Stream": "blocking",
+    "Stream": "blocking.stream",
     "local": "private",
 }
 
 if TYPE_CHECKING:
-    from streampca.aio import AsyncClient, AsyncStream
-    from streampca.blocking import Client, Stream
+    from streampca.aio.client import AsyncClient
+    from streampca.aio.monitor import AsyncMonitor
+    from streampca.aio.stream import AsyncStream
+    from streampca.blocking.client import Client
+    from streampca.blocking.monitor import Monitor
+    from streampca.blocking.stream import Stream
+    from streampca.gaps import Gaps
     from streampca.model import Acknowledgement, Model, ModelInfo
     from streampca.options import Options
     from streampca.private import local
+    from streampca.reports import Drift, Report
     from streampca.scores import Scores
 else:
 
@@ -55,18 +66,23 @@ __all__ = [
     "Acknowledgement",
     "AlreadyExistsError",
     "AsyncClient",
+    "AsyncMonitor",
     "AsyncStream",
     "Client",
     "DataLossError",
     "DeadlineExceededError",
+    "Drift",
     "Error",
     "FailedPreconditionError",
+    "Gaps",
     "InternalError",
     "InvalidArgumentError",
     "Model",
     "ModelInfo",
+    "Monitor",
     "NotFoundError",
     "Options",
+    "Report",
     "ResourceExhaustedError",
     "Scores",
     "Stream",

@@ -1,5 +1,6 @@
 """The columns of a batch or a model, and how the one is matched to the other."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from streampca.errors import InvalidArgumentError, quote, quote_some
 from streampca.limits import MAX_NAME_LENGTH, check_width
 
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 Names = tuple[str, ...]
 Order = NDArray[np.intp]
 
@@ -30,6 +32,8 @@ class Columns:
         if len(set(self.names)) != self.count:
             repeated = [name for name, times in Counter(self.names).items() if times > 1]
             raise _bad_names(f"feature names must be distinct; repeated: {quote_some(repeated)}")
+        if not (text := "".join(self.names)).isascii() and _SURROGATE.search(text):
+            raise _bad_names("a feature name holds a lone surrogate, which is not text")
         if len(longest := max(self.names, key=len)) > MAX_NAME_LENGTH:
             raise _bad_names(
                 f"feature name {quote(longest)} has {len(longest):,} characters; "

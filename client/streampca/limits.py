@@ -3,6 +3,9 @@
 from streampca.errors import InvalidArgumentError, ResourceExhaustedError, quote
 
 MAX_FEATURES = 131_072
+# Lags, imputing and Score work on d × d matrices for every revision.
+MAX_MONITORED_FEATURES = 4096
+MAX_LAGS = 100
 MAX_MESSAGE_BYTES = 64 << 20
 MAX_STATE_BYTES = 1 << 30
 MAX_NAME_LENGTH = 256
@@ -18,6 +21,15 @@ def check_width(n_features: int) -> None:
     if not 1 <= n_features <= MAX_FEATURES:
         raise InvalidArgumentError(
             f"got {n_features:,} columns; from 1 to {MAX_FEATURES:,} are allowed", "COLUMN_LIMIT"
+        )
+
+
+def check_monitored_width(n_features: int, what: str) -> None:
+    if n_features > MAX_MONITORED_FEATURES:
+        raise InvalidArgumentError(
+            f"{what} allows {MAX_MONITORED_FEATURES:,} columns, lagged ones included; "
+            f"this model has {n_features:,}",
+            "COLUMN_LIMIT",
         )
 
 
@@ -39,7 +51,7 @@ def check_state(n_samples: int, n_features: int) -> None:
         )
 
 
-def check_name(kind: str, name: str) -> None:
+def check_name(kind: str, name: object) -> None:
     """Refuse an ID or a tag that could not be shown, typed and stored as it is."""
     if not (
         isinstance(name, str)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from streampca.gaps import NO_GAPS, Gaps
 from streampca.moments import Array
 from streampca.options import Options
 
@@ -16,6 +17,9 @@ class Model:
     the variances and singular values (k,). Scores are `(X - mean) / scale @ components.T`, divided
     by `sqrt(explained_variance)` if the model whitens. Weights count as repeats of a row, so the n
     of the divisor is `total_weight`, while `n_samples` counts each row once.
+
+    With lags, the features are the row's columns followed by those of each earlier row. `gaps` is
+    what the `fit` that returned this model skipped or imputed.
     """
 
     id: str
@@ -34,6 +38,7 @@ class Model:
     explained_variance_ratio: Array = field(repr=False)
     singular_values: Array = field(repr=False)
     noise_variance: float
+    gaps: Gaps = field(default=NO_GAPS, repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,3 +64,4 @@ class Acknowledgement:
     id: str
     revision: int
     n_samples: int
+    gaps: Gaps = NO_GAPS

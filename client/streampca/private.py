@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from streampca.blocking import Client
+from streampca.blocking.client import Client
 from streampca.errors import UnavailableError
 
 
@@ -19,14 +19,17 @@ def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
     Its models go with it, unless `store` names a directory to keep them in. It ends with the
     block, or with this process.
     """
-    with tempfile.TemporaryDirectory(prefix="streampca-") as private:
-        address, log = f"unix:{private}/socket", Path(private, "log")
+    with (
+        tempfile.TemporaryDirectory(prefix="streampca-") as private,
+        # A socket's path may have about 100 bytes, and TMPDIR alone can be longer.
+        tempfile.TemporaryDirectory(prefix="streampca-", dir="/tmp") as short,
+    ):
+        address, log = f"unix:{short}/socket", Path(private, "log")
         store = Path(private, "store") if store is None else store
         # -P keeps a script's own modules from shadowing the server's imports.
         command = [sys.executable, "-P", "-m", "streampca_server", "--stop-with-stdin"]
         with (
             log.open("wb") as errors,
-            # Leaving this block closes the server's standard input and waits for it to stop.
             subprocess.Popen(
                 [*command, f"--listen={address}", f"--store={os.fspath(store)}"],
                 stdin=subprocess.PIPE,
@@ -37,8 +40,14 @@ def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
             ) as server,
         ):
             assert server.stdout is not None
-            if not server.stdout.readline():
-                cause = log.read_text(errors="replace").strip()
-                raise UnavailableError(f"the private server did not start: {cause}", "START_FAILED")
-            with Client(address) as client:
-                yield client
+            try:
+                if not server.stdout.readline():
+                    cause = log.read_text(errors="replace").strip()
+                    raise UnavailableError(
+                        f"the private server did not start: {cause}", "START_FAILED"
+                    )
+                with Client(address) as client:
+                    yield client
+            finally:
+                # Closing its standard input is not enough while a forked child holds that open.
+                server.terminate()

@@ -32,7 +32,11 @@ class Table:
     def columns(self) -> Columns:
         return Columns(self.rows.shape[1], self.names)
 
-    def shaped(self, result: Floats, names: Names) -> Any:
+    @property
+    def is_empty(self) -> bool:
+        return not self.rows.size and (self.is_one_row or not len(self.rows))
+
+    def shaped(self, result: Floats, names: Sequence[Any]) -> Any:
         """A result with one row for each of these, in the same kind of container."""
         if self.frame is None:
             return result[0] if self.is_one_row else result
@@ -46,30 +50,31 @@ class Table:
 
 def read_table(data: Any) -> Table:
     """A matrix, or one row if `data` has one dimension."""
-    names: Names = ()
-    frame = None
-    if type(data) is np.ndarray:
-        array = data
-    elif is_pandas(data):
-        frame, names = data, _labels(data.columns if data.ndim == 2 else data.index)
-        array = _from_pandas(data, names)
-    elif _is_from(data, "polars", "DataFrame"):
-        frame, names, array = data, tuple(data.columns), _from_polars(data)
-    elif isinstance(data, Mapping):
-        names, array = _labels(data), _as_array(list(data.values())).T
-    elif isinstance(data, list | tuple) and data and _is_named(data[0]):
+    if type(data) is np.ndarray and data.dtype in _FLOATS and 1 <= data.ndim <= 2:
+        return Table(data) if data.ndim == 2 else Table(data[None], (), True)
+    if isinstance(data, list | tuple) and data and _is_named(data[0]):
         return _stacked([read_table(row) for row in data])
+    frame, labels = None, []
+    if is_pandas(data):
+        frame, labels = data, data.axes[-1].tolist()
+        array = _from_pandas(data, labels)
+    elif _is_from(data, "polars", "DataFrame"):
+        frame, labels, array = data, data.columns, _from_polars(data)
+    elif isinstance(data, Mapping):
+        labels, array = list(data), _from_mapping(data)
     else:
-        names, array = _labels(getattr(data, "column_names", ())), _as_array(data)
+        labels, array = getattr(data, "column_names", []), _as_array(data)
     if array.ndim not in (1, 2):
+        shape = f"an array of {array.ndim} dimensions" if array.ndim else f"a {type(data).__name__}"
         raise InvalidArgumentError(
-            f"got {type(data).__name__} with {array.ndim} dimensions; give a row or a table",
-            "INVALID_DATA",
+            f"got {shape}; give a row or a dense table of rows, held in memory", "INVALID_DATA"
         )
-    rows = array if array.ndim == 2 else array[None]
-    return Table(
-        rows if rows.dtype in _FLOATS else _floats(rows, names), names, array.ndim == 1, frame
-    )
+    rows, names = array if array.ndim == 2 else array[None], tuple(map(str, labels))
+    rows = rows if rows.dtype in _FLOATS else _floats(rows, names)
+    if set(labels) == set(range(len(labels))):
+        # Labels that count from 0 are positions, and not names.
+        rows, names = rows if labels == sorted(labels) else rows[:, np.argsort(labels)], ()
+    return Table(rows, names, array.ndim == 1, frame)
 
 
 def holds_batches(data: Any) -> bool:
@@ -100,12 +105,6 @@ def _is_batch(item: Any) -> bool:
     return len(getattr(item, "shape", ())) == 2
 
 
-def _labels(labels: Iterable[object]) -> Names:
-    """Labels as names. The default ones, which count from 0, are no names."""
-    listed = list(labels)
-    return () if listed == list(range(len(listed))) else tuple(map(str, listed))
-
-
 def _stacked(tables: Sequence[Table]) -> Table:
     columns = tables[0].columns
     orders = (table.columns.order_for(columns) for table in tables)
@@ -113,7 +112,7 @@ def _stacked(tables: Sequence[Table]) -> Table:
     return Table(np.concatenate(parts), columns.names)
 
 
-def _from_pandas(data: Any, names: Names) -> Any:
+def _from_pandas(data: Any, names: Sequence[object]) -> Any:
     dtypes = set(data.dtypes) if data.ndim == 2 else {data.dtype}
     if all(dtype.kind in "fiub" for dtype in dtypes):
         if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
@@ -124,17 +123,23 @@ def _from_pandas(data: Any, names: Names) -> Any:
     return data.to_numpy(object, na_value=np.nan)
 
 
+def _from_mapping(data: Mapping[Any, Any]) -> Any:
+    kinds = [getattr(getattr(value, "dtype", None), "kind", "O") for value in data.values()]
+    _refuse_columns(list(data), [kind in "fiubO" for kind in kinds])
+    return _as_array(list(data.values())).T
+
+
 def _from_polars(frame: Any) -> Any:
     polars = sys.modules["polars"]
     if len(dtypes := set(frame.dtypes)) == 1 and dtypes.pop().is_float():
         return frame.to_numpy()
     usable = [t.is_numeric() or t in (polars.Boolean, polars.Null) for t in frame.dtypes]
-    _refuse_columns(tuple(frame.columns), usable)
+    _refuse_columns(frame.columns, usable)
     return frame.cast(polars.Float64).to_numpy()
 
 
-def _refuse_columns(names: Names, usable: Sequence[bool]) -> None:
-    if others := [names[index] if names else index for index, ok in enumerate(usable) if not ok]:
+def _refuse_columns(names: Sequence[object], usable: Sequence[bool]) -> None:
+    if others := [name for name, ok in zip(names, usable, strict=True) if not ok]:
         raise InvalidArgumentError(
             f"these columns do not hold real numbers: {quote_some(others)}", "INVALID_DATA"
         )
@@ -143,7 +148,7 @@ def _refuse_columns(names: Names, usable: Sequence[bool]) -> None:
 def _as_array(data: Any) -> Any:
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, data.data)
-    if isinstance(data, list | tuple) and data and isinstance(data[0], np.ma.MaskedArray):
+    if isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data)):
         data = [_as_array(row) for row in data]
     try:
         array = np.asarray(data)

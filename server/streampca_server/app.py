@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import socket
 import sys
 import threading
 from contextlib import closing, suppress
@@ -13,16 +12,20 @@ import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from streampca.errors import Error, UnavailableError
+from streampca.errors import Error
 from streampca.limits import MAX_MESSAGE_BYTES
+from streampca_server.addresses import bind
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.catalogue import Catalogue
+from streampca_server.registry.fitter import Fitter
 from streampca_server.registry.learner import Learner
 from streampca_server.registry.reader import Reader
+from streampca_server.registry.watcher import Watcher
 from streampca_server.rpc.dispatch import SERVICE, Dispatcher
 from streampca_server.rpc.learning import LearningServicer
 from streampca_server.rpc.managing import ManagingServicer
 from streampca_server.rpc.projecting import ProjectingServicer
+from streampca_server.rpc.scoring import ScoringServicer
 from streampca_server.settings import Settings
 from streampca_server.storage.sqlite import Sqlite
 from streampca_server.storage.store import Store
@@ -45,14 +48,15 @@ log = structlog.get_logger()
 async def serve(settings: Settings) -> None:
     stop = _stop_requested(settings)
     server = grpc.aio.server(options=_GRPC_OPTIONS)
-    address = _bind(server, settings.listen)
+    address = bind(server, settings.listen)
     with closing(Store(Sqlite(Path(settings.store)))) as store:
         cache = Cache(settings.cache_size)
         reader = Reader(store, cache)
-        catalogue = Catalogue(store, cache, reader)
+        catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
         dispatcher = Dispatcher(
             [
-                LearningServicer(Learner(store, cache, reader), catalogue),
+                LearningServicer(Fitter(store, cache, reader), learner, catalogue),
+                ScoringServicer(Watcher(store, cache, reader), learner),
                 ProjectingServicer(reader),
                 ManagingServicer(reader, catalogue),
             ]
@@ -99,24 +103,6 @@ def _stop_requested(settings: Settings) -> asyncio.Event:
     if settings.stop_with_stdin:
         threading.Thread(target=watch_stdin, daemon=True).start()
     return stop
-
-
-def _bind(server: grpc.aio.Server, listen: str) -> str:
-    """Take the address for this server alone, and return it with its port filled in."""
-    taken = UnavailableError(
-        f"cannot listen on {listen}: the address is in use, or is not one of this machine's"
-    )
-    is_unix = listen.startswith("unix:")
-    if is_unix:
-        # gRPC would unlink a live server's socket and take its place.
-        with socket.socket(socket.AF_UNIX) as probe:
-            if probe.connect_ex(listen.removeprefix("unix:")) == 0:
-                raise taken
-    try:
-        port = server.add_insecure_port(listen)
-    except RuntimeError:
-        raise taken from None
-    return listen if is_unix else f"{listen.rpartition(':')[0]}:{port}"
 
 
 async def _expire_forever(catalogue: Catalogue) -> None:

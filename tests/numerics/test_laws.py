@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streampca.moments import Accumulator, Batch, merge, summarize
-from streampca.moments.plausibility import check_plausible
+from streampca_server.numerics.plausibility import check_plausible
 from tests.support.data import correlated
 from tests.support.oracles import assert_near, assert_same_model, full_svd
 
@@ -85,7 +85,7 @@ def test_an_accumulator_takes_rows_and_moments_alike(case):
         if number % 3 == 2:
             accumulator.add(summarize(batch_of(X, weights, rows)))
         else:
-            accumulator.add_rows(batch_of(X, weights, rows))
+            accumulator.add(batch_of(X, weights, rows))
     assert_exact(accumulator.take(), X, weights)
 
 

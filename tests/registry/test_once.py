@@ -185,10 +185,10 @@ def test_a_repeated_tag_gets_the_first_reply_after_the_model_is_deleted(stub, mo
     assert call(stub, "TagRevision", model_id=model_id, tag="t", request_id="r") == first
 
 
-def test_replacing_or_deleting_a_model_forgets_its_producers(stub, model_id):
+def test_a_model_remembers_its_producers_until_it_is_deleted(stub, model_id):
     batch = {"producer_id": "p", "sequence": 2**63 - 1}
     assert [add(stub, model_id, B, **batch).duplicate for _ in range(2)] == [False, True]
     fit(stub, model_id, B, replace=True)
-    assert add(stub, model_id, B, **batch).n_samples == 8
+    assert add(stub, model_id, B, **batch).duplicate
     call(stub, "DeleteModel", model_id=model_id)
-    assert add(stub, model_id, B, **batch).n_samples == 4
+    assert not add(stub, model_id, B, **batch).duplicate

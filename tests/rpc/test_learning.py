@@ -13,6 +13,8 @@ from tests.support.data import B, correlated
 
 COMMIT = {"commit": {}}
 
+OTHER_DEFAULTS = {"standardize": False, "half_life": np.inf, "lags": 0, "missing": "MISSING_REFUSE"}
+
 
 @pytest.mark.parametrize("form", raw.FORMS)
 @pytest.mark.parametrize("streamed", [False, True])
@@ -24,7 +26,7 @@ def test_fit_describes_the_model_in_the_form_of_the_rows(stub, model_id, form, s
         model = call(stub, "Fit", model_id=model_id, rows=matrix(B, form)).model
     assert (model.id, model.revision, model.n_samples, model.total_weight) == (model_id, 1, 4, 4)
     assert (model.n_features, model.n_components, model.rank, model.noise_variance) == (2, 2, 2, 0)
-    assert model.options == pb.Options(all_components=True, whiten=False, standardize=False)
+    assert model.options == pb.Options(all_components=True, whiten=False, **OTHER_DEFAULTS)
     assert (model.mean, model.scale, model.feature_names) == ([0, 0], [1, 1], [])
     assert_allclose(model.explained_variance, [200 / 3, 50 / 3])
     assert_allclose(model.explained_variance_ratio, [0.8, 0.2])
@@ -190,5 +192,5 @@ def test_merge_takes_unset_options_from_sources_that_agree(stub, model_id, as_by
     with refused("FAILED_PRECONDITION", "OPTIONS_CONFLICT", "n_components"):
         call(stub, "MergeModels", **fields)
     model = call(stub, "MergeModels", **fields, options={"variance_share": 0.5}).model
-    assert model.options == pb.Options(variance_share=0.5, whiten=True, standardize=False)
+    assert model.options == pb.Options(variance_share=0.5, whiten=True, **OTHER_DEFAULTS)
     assert bool(model.components.data) == as_bytes

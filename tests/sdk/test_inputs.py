@@ -39,7 +39,7 @@ DATES = np.array(["2024-01-01", "2024-01-03"], "datetime64[ns]")
 NOT_REAL = {
     "complex": (B + 1j, "complex"),
     "complex cell": ([[1, 2], [3, 4j]], "complex"),
-    "text": (B.astype(str), "only real numbers"),
+    "text": (B.astype(str), "not a real number"),
     "text cell": ([[1, 2], [3, "4"]], "row 1, column 1 is '4'"),
     "none": ([[1, 2], [None, 4]], "row 1, column 0"),
     "ragged": ([[1, 2], [3]], "same length"),
@@ -145,6 +145,6 @@ def test_an_impossible_number_of_components_is_refused(pca, model_id, wanted):
 
 def test_options_may_be_numpy_scalars_but_not_misspelt(pca, model_id):
     model = pca.fit(model_id, B, n_components=np.int64(1), whiten=np.True_)
-    assert model.options == streampca.Options(n_components=1, whiten=True, standardize=False)
+    assert model.options == streampca.Options(1, True, False, np.inf, 0, "refuse")
     with pytest.raises(TypeError, match="standardise"):
         pca.partial_fit(model_id, B, standardise=True)

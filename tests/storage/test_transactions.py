@@ -1,10 +1,12 @@
 """Group commit: writes share a transaction, but not each other's failures."""
 
 import asyncio
+import sqlite3
 import threading
 from contextlib import closing
 
 import pytest
+from sqlalchemy import text
 
 from streampca.errors import NotFoundError, ResourceExhaustedError
 from streampca_server.storage import models
@@ -44,8 +46,8 @@ def commit_as_a_group(directory, *bodies):
 
 
 def fill_the_disk(db):
-    db.exec_driver_sql("PRAGMA max_page_count = 100")
-    db.exec_driver_sql("UPDATE models SET definition = zeroblob(10000000)")
+    db.run(text("PRAGMA max_page_count = 100"), {})
+    db.run(text("UPDATE models SET definition = zeroblob(10000000)"), {})
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,7 @@ def fill_the_disk(db):
     [
         (lambda db: models.get(db, "absent"), NotFoundError),
         (lambda db: 1 / 0, ZeroDivisionError),
-        (creating("a"), RuntimeError),
+        (creating("a"), sqlite3.IntegrityError),
         (fill_the_disk, ResourceExhaustedError),
     ],
     ids=["refusal", "bug", "constraint", "full disk"],
@@ -67,9 +69,9 @@ def test_promise_4_whole_a_failed_write_leaves_no_trace_in_its_group(tmp_path, f
 
 def test_promise_2_durable_commits_are_synced_and_unseen_until_then(tmp_path):
     def observe(db):
-        with closing(Sqlite(tmp_path).engine.connect()) as other:
+        with closing(Sqlite(tmp_path)) as second, second.transaction(write=False) as other:
             elsewhere = stored_ids(other)
-        return stored_ids(db), elsewhere, db.exec_driver_sql("PRAGMA synchronous").scalar()
+        return stored_ids(db), elsewhere, db.row(text("PRAGMA synchronous"), {})[0]
 
     (_, seen), _ = commit_as_a_group(tmp_path, creating("a"), observe)
     full = 2

@@ -1,14 +1,21 @@
 """Checks on callers' arguments, so that a mistake is a streampca error and never protobuf's."""
 
 import uuid
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, TypedDict
 
 import numpy as np
 
+from streampca.calls.steps import Call, Compute
+from streampca.columns import Names
 from streampca.errors import InvalidArgumentError, quote
 from streampca.limits import check_integer, check_name
-from streampca.options import Components, Options
+from streampca.moments import Array
+from streampca.options import Components, Missing, Options
+from streampca.tables import Table, read_table
+
+_QUICK_ROWS = 1000
 
 
 class OptionArguments(TypedDict, total=False):
@@ -17,6 +24,59 @@ class OptionArguments(TypedDict, total=False):
     n_components: Components | None
     whiten: bool | None
     standardize: bool | None
+    half_life: float | None
+    lags: int | None
+    missing: Missing | None
+
+
+def read(data: Any) -> Call[Table]:
+    """Read a table, on a thread if that could mean converting a great deal."""
+    if type(data) is np.ndarray and data.dtype.kind == "f":
+        return read_table(data)
+    shape = (len(data),) if isinstance(data, Sequence) else getattr(data, "shape", ())
+    if not shape or shape[0] <= _QUICK_ROWS:
+        return read_table(data)
+    table: Table = yield Compute(lambda: read_table(data))
+    return table
+
+
+def read_names(feature_names: Sequence[str] | None) -> Names:
+    if isinstance(feature_names, str):
+        raise InvalidArgumentError(
+            "feature_names is one string; give a list of names", "INVALID_FEATURE_NAMES"
+        )
+    return () if feature_names is None else tuple(map(str, feature_names))
+
+
+def read_weights(sample_weight: Any) -> Array | None:
+    if sample_weight is None:
+        return None
+    try:
+        return read_table(np.atleast_1d(sample_weight)[..., None]).rows[:, 0].astype(np.float64)
+    except ValueError as error:
+        raise InvalidArgumentError(
+            f"sample_weight must be a number for each row: {error}", "INVALID_WEIGHT"
+        ) from None
+
+
+def read_number(name: str, value: object) -> float:
+    if not isinstance(value, Real):
+        raise InvalidArgumentError(f"{name} is {quote(value)}; give a number", "INVALID_NUMBER")
+    return float(value)
+
+
+def sequences(sequence: int | tuple[int, int] | None) -> dict[str, int]:
+    """The request fields for a batch's number, or for those of its first and last rows."""
+    first, last = sequence if isinstance(sequence, tuple) else (sequence, sequence)
+    if not (isinstance(first, Integral) and isinstance(last, Integral)):
+        raise InvalidArgumentError(
+            f"the sequence is {quote(sequence)}; give a number, or the first and the last",
+            "INVALID_NUMBER",
+        )
+    fields = {"first_sequence": int(first), "sequence": int(last)}
+    for number in fields.values():
+        check_integer("sequence", number)
+    return fields
 
 
 def read_options(arguments: OptionArguments) -> Options:
@@ -26,6 +86,8 @@ def read_options(arguments: OptionArguments) -> Options:
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in arguments.items()
     }
+    if type(plain.get("half_life")) is int:
+        plain["half_life"] = float(plain["half_life"])
     return Options(**plain)
 
 
@@ -47,11 +109,7 @@ def choice(
         check_name("tag", tag)
         fields["tag"] = tag
     if max_staleness:
-        if not isinstance(max_staleness, Real):
-            raise InvalidArgumentError(
-                f"max_staleness is {quote(max_staleness)}; give seconds", "INVALID_CHOICE"
-            )
-        fields["max_staleness_seconds"] = max_staleness
+        fields["max_staleness_seconds"] = read_number("max_staleness", max_staleness)
     return fields
 
 

@@ -9,15 +9,18 @@ from google.protobuf.message import Message
 from streampca.calls.session import Session
 from streampca.calls.steps import Call, Rpc
 from streampca.errors import InternalError
+from streampca.gaps import NO_GAPS, Gaps
 from streampca.moments import Floats
+from streampca.v1 import pca_pb2 as pb
 from streampca.wire.matrix import read_matrix
+from streampca.wire.options import read_gaps
 
 
 class _Gatherer:
     def __init__(self, field: str, n_rows: int | None) -> None:
         self.first: Any = None
         self.matrix: Floats = np.empty((0, 0))
-        self.filled = 0
+        self.filled, self.gaps = 0, NO_GAPS
         self._field, self._n_rows = field, n_rows
 
     def __call__(self, reply: Message) -> None:
@@ -27,6 +30,8 @@ class _Gatherer:
             self.first, self.matrix = reply, np.empty((n_rows, block.shape[1]), block.dtype)
         self.matrix[self.filled : self.filled + len(block)] = block
         self.filled += len(block)
+        if isinstance(reply, pb.TransformStreamResponse):
+            self.gaps = self.gaps.plus(read_gaps(reply.gaps))
 
 
 def gather(
@@ -36,8 +41,8 @@ def gather(
     field: str,
     n_rows: int | None,
     timeout: float | None,
-) -> Call[tuple[Floats, Any]]:
-    """The matrix in the replies' `field`, square if `n_rows` is None, and the first reply."""
+) -> Call[tuple[Floats, Any, Gaps]]:
+    """The matrix in `field`, square if `n_rows` is None, with the first reply and the gaps."""
     attempts: list[_Gatherer] = []
 
     def attempt() -> Rpc:
@@ -48,4 +53,4 @@ def gather(
     (got,) = attempts
     if got.first is None or got.filled != len(got.matrix):
         raise InternalError(f"{method} ended after only {got.filled:,} rows", "SHORT_REPLY")
-    return got.matrix, got.first
+    return got.matrix, got.first, got.gaps

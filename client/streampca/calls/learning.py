@@ -2,24 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Unpack
 
-from streampca.calls.arguments import OptionArguments, read_options, request_id_or_new
+from streampca.calls.arguments import (
+    OptionArguments,
+    read_names,
+    read_options,
+    read_weights,
+    request_id_or_new,
+    sequences,
+)
+from streampca.calls.destination import Destination
 from streampca.calls.managing import get_model_info, read_model
 from streampca.calls.projecting import transform
 from streampca.calls.session import Session
 from streampca.calls.steps import Call, Rpc
-from streampca.calls.training import prepare, read_names
-from streampca.columns import Names
+from streampca.calls.training import prepare
 from streampca.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, quote
+from streampca.gaps import Gaps
 from streampca.limits import check_name
 from streampca.model import Acknowledgement, Model
 from streampca.options import Options
 from streampca.tables import holds_batches
 from streampca.v1 import pca_pb2 as pb
-from streampca.wire.chunks import Upload, fits_one_message, write_chunks, write_whole
-from streampca.wire.options import encode_options
+from streampca.wire.chunks import fits_one_message, write_chunks, write_whole
+from streampca.wire.options import encode_options, read_gaps
 
 
 def fit(
@@ -38,35 +45,50 @@ def fit(
     """Make a model from an array, a list, a frame, or an iterator of rows or batches.
 
     `n_components` is a count, a share of the variance such as 0.95, or None for all. `whiten` and
-    `standardize` are off by default. `feature_names` names columns that have no names of their own.
+    `standardize` are off by default. `half_life` forgets old rows, `lags` appends earlier rows to
+    each, and `missing` says whether NaN is to "refuse" the call, "skip" the row, or "impute" it.
+
+    `feature_names` names columns that have no names of their own. A 1-D array is one row.
     An existing model is an AlreadyExistsError unless `replace` is set. A `request_id` of your own
     makes the call safe to repeat from another process, for 24 hours.
     """
     check_name("model ID", model_id)
-    asked = encode_options(read_options(options))
-    if holds_batches(X):
-        yield from _check_before_consuming(session, model_id, bool(replace or request_id), timeout)
-    data, names = yield from prepare(X, sample_weight, feature_names)
+    asked = read_options(options)
+
+    def find_options() -> Call[Options]:
+        if holds_batches(X):
+            yield from _check_before_consuming(
+                session, model_id, bool(replace or request_id), timeout
+            )
+        return asked
+
+    parcel = yield from prepare(
+        X, read_weights(sample_weight), read_names(feature_names), find_options
+    )
+    data = parcel.data
     fields: dict[str, Any] = {
         "model_id": model_id,
-        "options": asked,
-        "feature_names": names,
+        "options": encode_options(asked),
+        "feature_names": parcel.names,
         "replace": bool(replace),
         "request_id": request_id_or_new(request_id),
     }
 
     def messages() -> Iterator[pb.FitStreamRequest]:
         yield pb.FitStreamRequest(header=fields)
-        yield from (message for message, _ in write_chunks(pb.FitStreamRequest, data))
+        yield from (
+            message for message, _ in write_chunks(pb.FitStreamRequest, data, parcel.half_life)
+        )
         yield pb.FitStreamRequest(commit={})
 
     if fits_one_message(data):
         request = pb.FitRequest(**fields)
-        write_whole(request, data)
+        write_whole(request, data, parcel.half_life)
         reply = yield from session.call(lambda: Rpc("Fit", request), timeout)
     else:
         reply = yield from session.call(lambda: Rpc("FitStream", messages()), timeout)
-    return (yield from read_model(session, reply.model, timeout))
+    gaps = read_gaps(reply.gaps).plus(Gaps(parcel.n_skipped))
+    return (yield from read_model(session, reply.model, timeout, gaps))
 
 
 def fit_transform(
@@ -111,6 +133,9 @@ def partial_fit(
     sample_weight: Any = None,
     feature_names: Sequence[str] | None = None,
     request_id: str | None = None,
+    producer_id: str | None = None,
+    sequence: int | tuple[int, int] | None = None,
+    series: str | None = None,
     timeout: float | None = None,
     **options: Unpack[OptionArguments],
 ) -> Call[Acknowledgement]:
@@ -118,15 +143,30 @@ def partial_fit(
 
     The model is created on first use, with the options of `fit`. Later calls may leave the options
     out, and are refused if they contradict the model's. For many small batches, `stream` is faster.
+
+    To count a batch once even if your own process restarts, give it a `request_id`, or a
+    `producer_id` and a rising `sequence`: one number, or those of its first and last rows. With
+    lags, the batch follows the last one of its `series`: by default the producer's, or the model's.
     """
-    destination = Destination(session, model_id, read_options(options), timeout)
-    if holds_batches(X):
-        yield from destination.look(read_names(feature_names), "")
-    data, names = yield from prepare(X, sample_weight, feature_names)
-    if request_id is not None:
-        return (yield from destination.send(data, names, request_id=request_id_or_new(request_id)))
+    # Left to the server, each of the producers that stand in for the caller would have its own.
+    series = "" if series is None and producer_id is None else series
+    destination = Destination(session, model_id, read_options(options), series, timeout)
+    names = read_names(feature_names)
+
+    def find_options() -> Call[Options]:
+        return destination.options_in((yield from destination.look(names)))
+
+    claim: dict[str, Any] = (
+        {} if request_id is None else {"request_id": request_id_or_new(request_id)}
+    )
+    if producer_id is not None or sequence is not None:
+        check_name("producer ID", producer_id)
+        claim |= {"producer_id": producer_id} | sequences(sequence)
+    parcel = yield from prepare(X, read_weights(sample_weight), names, find_options)
+    if claim:
+        return (yield from destination.send(parcel, **claim))
     with session.next_in_sequence() as producer:
-        return (yield from destination.send(data, names, producer.id, producer.sequence))
+        return (yield from destination.send(parcel, producer.id, sequence=producer.sequence))
 
 
 def merge(
@@ -161,62 +201,13 @@ def merge(
     return (yield from read_model(session, reply.model, timeout))
 
 
-@dataclass(frozen=True, slots=True)
-class Destination:
-    """A model to add batches to."""
-
-    session: Session
-    model_id: str
-    options: Options
-    timeout: float | None
-    retry_for: float | None = None
-
-    def __post_init__(self) -> None:
-        check_name("model ID", self.model_id)
-
-    def look(self, names: Names, producer_id: str) -> Call[pb.PartialFitStreamResponse]:
-        """Have the server check the options, and say where the model and the producer stand."""
-        header = pb.PartialFitStreamRequest(header=self._fields(names, producer_id))
-        replies: list[pb.PartialFitStreamResponse] = []
-        yield from self.session.call(
-            lambda: Rpc("PartialFitStream", iter([header]), replies.append), self.timeout
-        )
-        return replies[-1]
-
-    def send(
-        self,
-        data: Upload,
-        names: Names,
-        producer_id: str = "",
-        sequence: int = 0,
-        request_id: str = "",
-    ) -> Call[Acknowledgement]:
-        fields = self._fields(names, producer_id)
-        replies: list[pb.PartialFitStreamResponse] = []
-
-        def messages() -> Iterator[pb.PartialFitStreamRequest]:
-            yield pb.PartialFitStreamRequest(header=fields)
-            for message, more in write_chunks(pb.PartialFitStreamRequest, data):
-                message.more, message.sequence, message.request_id = more, sequence, request_id
-                yield message
-
-        def attempt() -> Rpc:
-            if not fits_one_message(data):
-                return Rpc("PartialFitStream", messages(), replies.append)
-            request = pb.PartialFitRequest(**fields, sequence=sequence, request_id=request_id)
-            write_whole(request, data)
-            return Rpc("PartialFit", request)
-
-        reply = (yield from self.session.call(attempt, self.timeout, self.retry_for)) or replies[-1]
-        return Acknowledgement(self.model_id, reply.revision, reply.n_samples)
-
-    def _fields(self, names: Names, producer_id: str) -> dict[str, Any]:
-        return {
-            "model_id": self.model_id,
-            "options": encode_options(self.options),
-            "feature_names": names,
-            "producer_id": producer_id,
-        }
+def get_last_sequence(
+    session: Session, /, model_id: str, producer_id: str, *, timeout: float | None = None
+) -> Call[int]:
+    """The last sequence that a producer has committed to a model, or 0 if there is none."""
+    check_name("producer ID", producer_id)
+    destination = Destination(session, model_id, Options(), None, timeout)
+    return (yield from destination.look((), producer_id)).sequence
 
 
 def _check_before_consuming(

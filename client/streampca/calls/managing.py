@@ -10,6 +10,7 @@ from streampca.calls.arguments import choice, request_id_or_new
 from streampca.calls.gathering import gather
 from streampca.calls.session import Session
 from streampca.calls.steps import Call, Rpc
+from streampca.gaps import NO_GAPS, Gaps
 from streampca.limits import check_name
 from streampca.model import Model, ModelInfo
 from streampca.moments import Array
@@ -59,7 +60,7 @@ def get_covariance(
 ) -> Call[Array]:
     """The sample covariance of all the rows, in their own units, as `numpy.cov` would give it."""
     request = pb.GetCovarianceRequest(**choice(model_id, revision, tag), as_bytes=True)
-    matrix, _ = yield from gather(session, "GetCovariance", lambda: request, "rows", None, timeout)
+    matrix, *_ = yield from gather(session, "GetCovariance", lambda: request, "rows", None, timeout)
     return matrix.astype(np.float64, copy=False)
 
 
@@ -67,6 +68,8 @@ def list_models(
     session: Session, /, *, prefix: str = "", timeout: float | None = None
 ) -> Call[list[ModelInfo]]:
     """Every model whose ID starts with `prefix`, in order of ID."""
+    if prefix != "" and not (isinstance(prefix, str) and prefix.isprintable()):
+        check_name("ID prefix", prefix)
     request, found = pb.ListModelsRequest(page_size=1000, id_prefix=prefix), []
     while True:
         reply = yield from _unary(session, "ListModels", request, timeout)
@@ -116,14 +119,16 @@ def delete_tag(
     yield from _unary(session, "DeleteTag", request, timeout)
 
 
-def read_model(session: Session, message: pb.Model, timeout: float | None) -> Call[Model]:
+def read_model(
+    session: Session, message: pb.Model, timeout: float | None, gaps: Gaps = NO_GAPS
+) -> Call[Model]:
     """A Model from its message, fetching the components if they were too large to come with it."""
     if message.HasField("components"):
         components = read_matrix(message.components)
     else:
         fields = choice(message.id, message.revision, None)
         request = pb.GetComponentsRequest(**fields, as_bytes=True)
-        components, _ = yield from gather(
+        components, *_ = yield from gather(
             session, "GetComponents", lambda: request, "rows", message.n_components, timeout
         )
     arrays: dict[str, Any] = {
@@ -136,6 +141,7 @@ def read_model(session: Session, message: pb.Model, timeout: float | None) -> Ca
     return Model(
         options=decode_options(message.options),
         feature_names=tuple(message.feature_names) or None,
+        gaps=gaps,
         **(values | arrays),
     )
 

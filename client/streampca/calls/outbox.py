@@ -1,8 +1,9 @@
 """The state of a stream: rows that wait, the batch in flight, and what has been acknowledged.
 
 Rows are summed into moments while the previous batch is on its way, so memory does not grow with
-the rows waiting, and a slow or absent server never slows the sender. A batch keeps its sequence
-until it is acknowledged, so sending it again cannot count it twice.
+the rows waiting, and a slow or absent server never slows the sender. With lags or imputing they
+stay rows, and a sender that gets far ahead waits. A batch keeps its sequence until it is
+acknowledged, so sending it again cannot count it twice.
 """
 
 import threading
@@ -10,21 +11,22 @@ import time
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from streampca.calls.arguments import OptionArguments, read_options
-from streampca.calls.learning import Destination
+from streampca.calls.arguments import OptionArguments, read_names, read_options, read_weights
+from streampca.calls.collector import Collector, Parcel
+from streampca.calls.destination import Destination
 from streampca.calls.session import Producer, Session
 from streampca.calls.steps import Call, Compute
-from streampca.calls.training import Collector, read_names, read_weights
-from streampca.columns import Columns, Names
+from streampca.columns import Columns
 from streampca.errors import FailedPreconditionError
+from streampca.gaps import NO_GAPS, Gaps
 from streampca.model import Acknowledgement
-from streampca.moments import Moments
 from streampca.tables import Table
 
 # Rows wait a few times as long as the last delivery took, so that deliveries stay a small part of
 # the work, but never longer than this.
 _SHORTEST_LINGER, _LONGEST_LINGER = 0.02, 1.0
 _LINGER_FACTOR = 8
+_MOST_SPOOLED_BYTES = 8 << 20
 
 
 class Outbox:
@@ -37,18 +39,20 @@ class Outbox:
         model_id: str,
         *,
         feature_names: Sequence[str] | None = None,
+        series: str | None = None,
         retry_for: float = 60.0,
         timeout: float | None = None,
         **options: Unpack[OptionArguments],
     ) -> None:
         self._destination = Destination(
-            session, model_id, read_options(options), timeout, retry_for
+            session, model_id, read_options(options), series, timeout, retry_for
         )
         self._names = read_names(feature_names)
-        self._collector = Collector(self._names)
+        self._collector = Collector(self._names, self._destination.options)
+        self.gaps = NO_GAPS
         self._producer = Producer()
         self._lock = threading.Lock()
-        self._in_flight: tuple[Moments, Names] | None = None
+        self._in_flight: Parcel | None = None
         self._has_courier = False
         self._failure: Exception | None = None
         self.is_closed = False
@@ -65,7 +69,12 @@ class Outbox:
         reply = yield from self._destination.look(self._names, self._producer.id)
         if reply.HasField("info") and not self.n_sent:
             columns = Columns(reply.info.n_features, tuple(reply.info.feature_names))
-            self._collector = Collector(self._names, columns)
+            self._collector = Collector(self._names, self._destination.options_in(reply), columns)
+
+    @property
+    def must_wait(self) -> bool:
+        """Whether the sender has got too far ahead with rows that cannot be summed up here."""
+        return self._collector.spooled_bytes > _MOST_SPOOLED_BYTES
 
     def is_quick(self, table: Table) -> bool:
         return not self._lock.locked() and self._collector.is_quick(table)
@@ -78,8 +87,6 @@ class Outbox:
             if self._failure is not None:
                 failure, self._failure = self._failure, None
                 raise failure
-            if self._collector.columns is None and table.rows.size:
-                self._destination.options.check_fits(table.rows.shape[1])
             self._collector.add(table, read_weights(sample_weight))
             needs_courier, self._has_courier = not self._has_courier, True
         return needs_courier
@@ -100,17 +107,18 @@ class Outbox:
         """Send all the rows added so far, and return once they are acknowledged."""
         target, started = self.n_sent, time.monotonic()
         while self.n_acknowledged < target:
-            moments, names = yield Compute(self._next_batch)
+            parcel = yield Compute(self._next_batch)
             producer = self._producer
             self.acknowledgement = yield from self._destination.send(
-                moments, names, producer.id, producer.sequence
+                parcel, producer.id, sequence=producer.sequence
             )
+            self.gaps = self.gaps.plus(self.acknowledgement.gaps)
             self.n_acknowledged, self._in_flight = producer.sequence, None
         self._failure = None
         linger = _LINGER_FACTOR * (time.monotonic() - started)
         self.linger = min(max(linger, _SHORTEST_LINGER), _LONGEST_LINGER)
 
-    def _next_batch(self) -> tuple[Moments, Names]:
+    def _next_batch(self) -> Parcel:
         with self._lock:
             if self._in_flight is None:
                 self._in_flight = self._collector.take()
@@ -137,6 +145,11 @@ class Progress:
     def acknowledgement(self) -> Acknowledgement | None:
         """The server's last acknowledgement, if there has been one."""
         return self._outbox.acknowledgement
+
+    @property
+    def gaps(self) -> Gaps:
+        """What was skipped or imputed in the rows acknowledged so far."""
+        return self._outbox.gaps
 
     def _note_unsent(self, error: BaseException, failure: Exception) -> None:
         unsent = self.n_sent - self.n_acknowledged

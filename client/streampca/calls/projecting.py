@@ -1,22 +1,23 @@
 """Transform and its inverse."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from google.protobuf.message import Message
 
-from streampca.calls.arguments import choice
+from streampca.calls.arguments import choice, read
 from streampca.calls.gathering import gather
 from streampca.calls.session import Session
 from streampca.calls.steps import Call, Rpc
-from streampca.calls.training import read
 from streampca.columns import Columns
 from streampca.errors import InvalidArgumentError, quote
 from streampca.limits import MAX_FEATURES, MAX_MESSAGE_BYTES, check_width
 from streampca.moments import Floats
-from streampca.scores import Origin, as_scores, origin_of, score_names
+from streampca.scores import Origin, as_scores, labels_for, origin_of, score_names
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.matrix import CHUNK_BYTES, data_type_of, read_matrix, row_spans, write_matrix
+from streampca.wire.options import read_gaps
 
 # So few scores invert to one message, however wide the model turns out to be.
 _FEW_SCORES = MAX_MESSAGE_BYTES // (8 * MAX_FEATURES)
@@ -48,13 +49,13 @@ def transform(
         request = pb.TransformRequest(**fields)
         write_matrix(request.rows, rows, data_type_of(rows))
         reply = yield from session.call(lambda: Rpc("Transform", request), timeout)
-        scores = read_matrix(reply.scores).copy()
+        scores, gaps = read_matrix(reply.scores).copy(), read_gaps(reply.gaps)
     else:
         messages = _messages(pb.TransformStreamRequest, fields, "rows", rows)
-        scores, reply = yield from gather(
+        scores, reply, gaps = yield from gather(
             session, "TransformStream", messages, "scores", len(rows), timeout
         )
-    return as_scores(scores, table, Origin(model_id, reply.revision))
+    return as_scores(scores, table, Origin(model_id, reply.revision), gaps)
 
 
 def inverse_transform(
@@ -84,8 +85,8 @@ def inverse_transform(
     table = yield from read(scores)
     values, count = table.rows, table.rows.shape[1]
     check_width(count)
-    if table.names and set(table.names) == set(expected := score_names(count)):
-        order = table.columns.order_for(Columns(count, expected))
+    if table.names and all(re.fullmatch(r"pc\d+", name) for name in table.names):
+        order = table.columns.order_for(Columns(count, score_names(count)))
         values = values if order is None else values[:, order]
     if len(values) <= _FEW_SCORES and values.nbytes <= CHUNK_BYTES:
         request = pb.InverseTransformRequest(**fields)
@@ -94,10 +95,10 @@ def inverse_transform(
         rows = read_matrix(reply.rows).copy()
     else:
         messages = _messages(pb.InverseTransformStreamRequest, fields, "scores", values)
-        rows, reply = yield from gather(
+        rows, reply, _ = yield from gather(
             session, "InverseTransformStream", messages, "rows", len(values), timeout
         )
-    return table.shaped(rows, tuple(reply.feature_names))
+    return table.shaped(rows, labels_for(scores, reply.feature_names[:]))
 
 
 def _messages(

@@ -11,28 +11,16 @@ from typing import Any
 
 import grpc
 
+from streampca.calls.arguments import read_number
 from streampca.calls.steps import Call, Rpc, Sleep
-from streampca.errors import InvalidArgumentError, UnavailableError
+from streampca.errors import AbortedError, InvalidArgumentError, UnavailableError
 from streampca.wire.status import decode_error
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRY_FOR = 2.0
 
-CHANNEL_OPTIONS = (
-    ("grpc.max_receive_message_length", -1),
-    # Find a server that has vanished, even in the middle of a long call.
-    ("grpc.keepalive_time_ms", 30_000),
-    ("grpc.http2.max_pings_without_data", 0),
-    # Notice a restarted server at once. Despite its name, the last bounds one attempt to connect.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 500),
-    ("grpc.min_reconnect_backoff_ms", 3000),
-    # A new client must not inherit the backoff of an earlier one.
-    ("grpc.use_local_subchannel_pool", 1),
-    # Retries are ours. gRPC's would buffer a copy of each message.
-    ("grpc.enable_retries", 0),
-)
+_PASSING = UnavailableError, AbortedError
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 # Jitter must not draw from, and so disturb, a program's seeded generator.
 _jitter = random.SystemRandom()
@@ -56,7 +44,11 @@ class Session:
                 f"the address is {address!r}; give HOST:PORT, such as {DEFAULT_ADDRESS}",
                 "INVALID_ADDRESS",
             )
-        self.address, self.timeout, self.retry_for = address, timeout, retry_for
+        self.address = address
+        self.timeout, self.retry_for = (
+            read_number("timeout", timeout),
+            read_number("retry_for", retry_for),
+        )
         self.is_closed = False
         self._idle_producers: list[Producer] = []
 
@@ -67,7 +59,9 @@ class Session:
 
         Every write carries a request ID or a sequence, so that any RPC is safe to repeat.
         """
-        deadline = time.monotonic() + (self.timeout if timeout is None else timeout)
+        deadline = time.monotonic() + (
+            self.timeout if timeout is None else read_number("timeout", timeout)
+        )
         pause, give_up = _FIRST_PAUSE, None
         while True:
             if self.is_closed:
@@ -80,7 +74,7 @@ class Session:
                 return outcome
             error, now = decode_error(outcome, self.address), time.monotonic()
             give_up = give_up or now + (self.retry_for if retry_for is None else retry_for)
-            if not isinstance(error, UnavailableError) or now + pause > min(give_up, deadline):
+            if not isinstance(error, _PASSING) or now + pause > min(give_up, deadline):
                 raise error
             yield Sleep(_jitter.uniform(pause / 2, pause))
             pause = min(2 * pause, _LONGEST_PAUSE)

@@ -1,6 +1,6 @@
 """What a call can ask its shell to do."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any, Final, TypeVar
 
@@ -41,3 +41,5 @@ class Next:
 
 Step = Rpc | Sleep | Compute | Next
 Call = Generator[Step, Any, T]
+Runner = Callable[[Call[Any]], Any]
+AsyncRunner = Callable[[Call[Any]], Awaitable[Any]]

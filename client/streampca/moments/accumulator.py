@@ -3,14 +3,25 @@
 import numpy as np
 
 from streampca.limits import check_state, check_width
+from streampca.moments.arrays import Array
 from streampca.moments.batch import Batch
 from streampca.moments.merging import merge
-from streampca.moments.state import Array, Moments
+from streampca.moments.state import Moments
 from streampca.moments.summary import summarize
+from streampca.moments.witnesses import recent_capacity
 
-_BUFFER_BYTES = 2 << 20
-_MERGE_BYTES = 16 << 20
+# What is known of some rows, in either form.
+Data = Batch | Moments
+
+_SMALLEST_BUFFER, _LARGEST_BUFFER = 8 << 20, 64 << 20
+_LONGEST_BUFFER = 1 << 15
+_MERGE_BYTES = 4 << 20
 _PART_OVERHEAD = 1024
+
+
+def rows_are_smaller(n_samples: int, n_features: int) -> bool:
+    """Whether rows take no more room than their moments and witnesses would."""
+    return n_samples <= max(n_features, n_features // 2 + recent_capacity(n_features))
 
 
 class Accumulator:
@@ -19,12 +30,17 @@ class Accumulator:
     A batch that is refused leaves no trace. Not safe to share between threads.
     """
 
-    def __init__(self, n_features: int) -> None:
+    def __init__(self, n_features: int, half_life: float | None = None) -> None:
         check_width(n_features)
-        self.n_features = n_features
-        self.n_samples = 0
-        self._capacity = _BUFFER_BYTES // (8 * n_features)
-        self._buffer: Array | None = None
+        self.n_features, self.n_samples = n_features, 0
+        self._half_life = half_life
+        # Enough rows to make the d × d work of each summary small beside the n × d × d. Rows too
+        # wide for that are better factored as they come.
+        row_bytes = 8 * n_features
+        wanted = max(_SMALLEST_BUFFER, min(16 * n_features * row_bytes, _LARGEST_BUFFER))
+        size = wanted if recent_capacity(n_features) else 1 << 20
+        self._capacity = min(size // row_bytes, _LONGEST_BUFFER)
+        self._buffer: Array = np.empty((0, n_features))
         self._weights: Array | None = None
         self._buffered = 0
         self._parts: list[Moments] = []
@@ -34,48 +50,67 @@ class Accumulator:
         """Whether adding this many rows only copies them."""
         return 2 * n_rows <= self._capacity and self._buffered + n_rows <= self._capacity
 
-    def add_rows(self, batch: Batch) -> None:
-        n_rows = len(batch.rows)
-        if 2 * n_rows > self._capacity:
-            self.add(summarize(batch))
+    def add(self, data: Data) -> None:
+        if isinstance(data, Batch) and 2 * len(data.rows) <= self._capacity:
+            self._copy(data)
             return
-        check_state(self.n_samples + n_rows, self.n_features)
-        batch.check()
-        if not self.is_quick(n_rows):
-            self._empty_buffer()
-        if self._buffer is None:
-            self._buffer = np.empty((self._capacity, self.n_features))
-        span = slice(self._buffered, self._buffered + n_rows)
-        self._buffer[span] = batch.rows
-        if batch.weights is not None:
-            if self._weights is None:
-                self._weights = np.ones(self._capacity)
-            self._weights[span] = batch.weights
-        self._buffered += n_rows
-        self.n_samples += n_rows
-
-    def add(self, moments: Moments) -> None:
-        check_state(self.n_samples + moments.n_samples, self.n_features)
+        check_state(self.n_samples + data.n_samples, self.n_features)
+        moments = summarize(data, self._half_life) if isinstance(data, Batch) else data
         self._empty_buffer()
         self._keep(moments)
         self.n_samples += moments.n_samples
 
     def take(self) -> Moments:
-        """The moments of everything added, which must be at least one row. Leaves this empty."""
+        """The moments of everything added. Leaves this empty."""
         self._empty_buffer()
-        moments = merge(self._parts)
+        moments = merge(self._parts or [Moments.empty(self.n_features)], self._half_life)
         self._parts, self._unmerged_bytes, self.n_samples = [], 0, 0
         return moments
 
+    def take_smaller(self) -> Data:
+        """As `take`, but the rows themselves if they are at hand and are the smaller form."""
+        if self._parts or not rows_are_smaller(self._buffered, self.n_features):
+            return self.take()
+        batch = self._take_buffer()
+        self.n_samples = 0
+        return Batch(batch.rows.copy(), batch.weights)
+
+    def _copy(self, batch: Batch) -> None:
+        n_rows = len(batch.rows)
+        check_state(self.n_samples + n_rows, self.n_features)
+        batch.check()
+        if self._buffered + n_rows > len(self._buffer):
+            self._make_room(n_rows)
+        start, self._buffered = self._buffered, self._buffered + n_rows
+        self._buffer[start : self._buffered] = batch.rows
+        if batch.weights is not None:
+            if self._weights is None:
+                self._weights = np.ones(self._capacity)
+            self._weights[start : self._buffered] = batch.weights
+        self.n_samples += n_rows
+
+    def _make_room(self, n_rows: int) -> None:
+        if self._buffered + n_rows > self._capacity:
+            self._empty_buffer()
+        if (needed := self._buffered + n_rows) > len(self._buffer):
+            held = self._buffer[: self._buffered]
+            size = min(max(needed, 16 * len(self._buffer)), self._capacity)
+            self._buffer = np.empty((size, self.n_features))
+            self._buffer[: len(held)] = held
+
+    def _take_buffer(self) -> Batch:
+        weights = None if self._weights is None else self._weights[: self._buffered].copy()
+        batch = Batch(self._buffer[: self._buffered], weights)
+        self._buffered, self._weights = 0, None
+        return batch
+
     def _empty_buffer(self) -> None:
-        if self._buffer is not None and self._buffered:
-            weights = None if self._weights is None else self._weights[: self._buffered]
-            self._keep(summarize(Batch(self._buffer[: self._buffered], weights)))
-            self._buffered, self._weights = 0, None
+        if self._buffered:
+            self._keep(summarize(self._take_buffer(), self._half_life))
 
     def _keep(self, moments: Moments) -> None:
         self._parts.append(moments)
         self._unmerged_bytes += moments.nbytes + _PART_OVERHEAD
         # Merging factors saves no memory, so it waits until a d × d matrix is the smaller form.
         if self._unmerged_bytes > _MERGE_BYTES + 8 * self.n_features**2:
-            self._parts, self._unmerged_bytes = [merge(self._parts)], 0
+            self._parts, self._unmerged_bytes = [merge(self._parts, self._half_life)], 0

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampca.columns import Names
+from streampca.columns import Names, Order
 from streampca.errors import InvalidArgumentError, quote
 from streampca.limits import MAX_VALUE, MAX_WEIGHT
-from streampca.moments.state import Array, Floats
+from streampca.moments.arrays import Array, Floats, Mask
 
 _SCAN_CELLS = 1 << 17
 
@@ -20,6 +20,27 @@ class Batch:
     weights: Array | None = None
     names: Names = ()
     first_row: int = 0
+    may_have_gaps: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.rows)
+
+    def part(self, span: slice) -> "Batch":
+        weights = None if self.weights is None else self.weights[span]
+        first_row = self.first_row + span.start
+        return Batch(self.rows[span], weights, self.names, first_row, self.may_have_gaps)
+
+    def where(self, keep: Mask) -> "Batch":
+        return Batch(self.rows[keep], None if self.weights is None else self.weights[keep])
+
+    def reordered(self, order: Order | None) -> "Batch":
+        """For a batch that has been checked, as it no longer knows the caller's columns."""
+        return self if order is None else Batch(self.rows.take(order, axis=1), self.weights)
 
     def check(self) -> None:
         self.check_weights()
@@ -32,7 +53,8 @@ class Batch:
             return
         step = max(1, _SCAN_CELLS // rows.shape[1])
         for start in range(0, len(rows), step):
-            fine = np.abs(rows[start : start + step], dtype=np.float64) <= MAX_VALUE
+            sizes = np.abs(rows[start : start + step], dtype=np.float64)
+            fine = ~(sizes > MAX_VALUE) if self.may_have_gaps else sizes <= MAX_VALUE
             if not fine.all():
                 row, column = divmod(int(fine.argmin()), rows.shape[1])
                 raise self._bad_value(start + row, column)
@@ -57,8 +79,10 @@ class Batch:
 
     def _bad_value(self, row: int, column: int) -> InvalidArgumentError:
         name = f" ({quote(self.names[column])})" if column < len(self.names) else ""
+        value = self.rows[row, column]
+        hint = ", unless the model's `missing` policy is skip or impute" if np.isnan(value) else ""
         return InvalidArgumentError(
-            f"row {self.first_row + row}, column {column}{name} is {self.rows[row, column]}; "
-            f"values must be finite and at most {MAX_VALUE:g} in size",
+            f"row {self.first_row + row}, column {column}{name} is {value}; "
+            f"values must be finite and at most {MAX_VALUE:g} in size{hint}",
             "INVALID_VALUE",
         )

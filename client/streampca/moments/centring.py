@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streampca.moments.state import Array
+from streampca.moments.arrays import Array
 
 
 def centre(deviations: Array, anchor_weight: float, weights: Array) -> Array:

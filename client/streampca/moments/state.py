@@ -2,32 +2,42 @@
 
 Invariants:
 - Everything is float64 and centred. No sum of uncentred products is ever formed.
-- With more rows than columns, `scatter` is the symmetric d × d matrix S. Otherwise it is a factor
-  F of exactly n - 1 rows with FᵀF = S, which is the smaller form.
+- `scatter` is the symmetric d × d matrix S or, while that is smaller, a factor F with FᵀF = S and
+  fewer than d rows. Complete rows give a factor of exactly n - 1 rows.
+- A column in which no value has been seen yet has a NaN mean. Only imputing makes one.
 - The arrays are never changed once they are in a Moments.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streampca.columns import Order
-
-Array = NDArray[np.float64]
-Floats = NDArray[np.floating[Any]]
+from streampca.moments.arrays import Array
+from streampca.moments.witnesses import Witnesses
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Moments:
     n_samples: int
     total_weight: float
+    squared_weight: float
     mean: Array
     # What rounding took from the mean. Without it, each merge of rows near 1.7e9 would add an
     # error of 1e-7 to the difference of the means.
     mean_remainder: Array
     scatter: Array
+    witnesses: Witnesses
+
+    @staticmethod
+    def empty(n_features: int) -> "Moments":
+        zeros, no_rows = np.zeros(n_features), np.empty((0, n_features))
+        return Moments(0, 0.0, 0.0, zeros, zeros, no_rows, Witnesses.none(n_features))
+
+    @property
+    def effective_rows(self) -> float:
+        """How many equal rows would give means as steady as these weighted ones do (Kish)."""
+        return self.total_weight**2 / self.squared_weight if self.squared_weight else 0.0
 
     @property
     def n_features(self) -> int:
@@ -35,11 +45,11 @@ class Moments:
 
     @property
     def is_factored(self) -> bool:
-        return self.n_samples <= self.n_features
+        return len(self.scatter) < self.n_features
 
     @property
     def nbytes(self) -> int:
-        return self.scatter.nbytes + 2 * self.mean.nbytes
+        return self.scatter.nbytes + 2 * self.mean.nbytes + self.witnesses.nbytes
 
     def full_scatter(self) -> Array:
         return self.scatter.T @ self.scatter if self.is_factored else self.scatter
@@ -60,6 +70,7 @@ class Moments:
             mean=self.mean[order],
             mean_remainder=self.mean_remainder[order],
             scatter=scatter.take(order, axis=1),
+            witnesses=self.witnesses.reordered(order),
         )
 
     def packed_scatter(self) -> Array:
@@ -75,9 +86,9 @@ def packed_length(n_samples: int, n_features: int) -> int:
     return n_features * (n_features + 1) // 2
 
 
-def unpack_scatter(packed: Array, n_samples: int, n_features: int) -> Array:
-    if n_samples <= n_features:
-        return packed.reshape(n_samples - 1, n_features)
+def unpack_scatter(packed: Array, n_features: int, *, is_factored: bool) -> Array:
+    if is_factored:
+        return packed.reshape(-1, n_features)
     scatter = np.empty((n_features, n_features))
     lower = np.tri(n_features, dtype=np.bool_)
     scatter[lower] = scatter.T[lower] = packed

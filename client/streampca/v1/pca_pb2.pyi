@@ -12,9 +12,20 @@ class DataType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DATA_TYPE_UNSPECIFIED: _ClassVar[DataType]
     DATA_TYPE_FLOAT32: _ClassVar[DataType]
     DATA_TYPE_FLOAT64: _ClassVar[DataType]
+
+class Missing(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    MISSING_UNSPECIFIED: _ClassVar[Missing]
+    MISSING_REFUSE: _ClassVar[Missing]
+    MISSING_SKIP: _ClassVar[Missing]
+    MISSING_IMPUTE: _ClassVar[Missing]
 DATA_TYPE_UNSPECIFIED: DataType
 DATA_TYPE_FLOAT32: DataType
 DATA_TYPE_FLOAT64: DataType
+MISSING_UNSPECIFIED: Missing
+MISSING_REFUSE: Missing
+MISSING_SKIP: Missing
+MISSING_IMPUTE: Missing
 
 class Matrix(_message.Message):
     __slots__ = ("rows", "columns", "data_type", "data", "values")
@@ -31,32 +42,66 @@ class Matrix(_message.Message):
     def __init__(self, rows: _Optional[int] = ..., columns: _Optional[int] = ..., data_type: _Optional[_Union[DataType, str]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Options(_message.Message):
-    __slots__ = ("n_components", "variance_share", "all_components", "whiten", "standardize")
+    __slots__ = ("n_components", "variance_share", "all_components", "whiten", "standardize", "half_life", "lags", "missing")
     N_COMPONENTS_FIELD_NUMBER: _ClassVar[int]
     VARIANCE_SHARE_FIELD_NUMBER: _ClassVar[int]
     ALL_COMPONENTS_FIELD_NUMBER: _ClassVar[int]
     WHITEN_FIELD_NUMBER: _ClassVar[int]
     STANDARDIZE_FIELD_NUMBER: _ClassVar[int]
+    HALF_LIFE_FIELD_NUMBER: _ClassVar[int]
+    LAGS_FIELD_NUMBER: _ClassVar[int]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
     n_components: int
     variance_share: float
     all_components: bool
     whiten: bool
     standardize: bool
-    def __init__(self, n_components: _Optional[int] = ..., variance_share: _Optional[float] = ..., all_components: bool = ..., whiten: bool = ..., standardize: bool = ...) -> None: ...
+    half_life: float
+    lags: int
+    missing: Missing
+    def __init__(self, n_components: _Optional[int] = ..., variance_share: _Optional[float] = ..., all_components: bool = ..., whiten: bool = ..., standardize: bool = ..., half_life: _Optional[float] = ..., lags: _Optional[int] = ..., missing: _Optional[_Union[Missing, str]] = ...) -> None: ...
+
+class Gaps(_message.Message):
+    __slots__ = ("skipped_rows", "imputed_rows", "imputed_values")
+    SKIPPED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    IMPUTED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    IMPUTED_VALUES_FIELD_NUMBER: _ClassVar[int]
+    skipped_rows: int
+    imputed_rows: int
+    imputed_values: int
+    def __init__(self, skipped_rows: _Optional[int] = ..., imputed_rows: _Optional[int] = ..., imputed_values: _Optional[int] = ...) -> None: ...
+
+class Witnesses(_message.Message):
+    __slots__ = ("recent", "recent_weights", "sample", "sample_keys")
+    RECENT_FIELD_NUMBER: _ClassVar[int]
+    RECENT_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_KEYS_FIELD_NUMBER: _ClassVar[int]
+    recent: Matrix
+    recent_weights: _containers.RepeatedScalarFieldContainer[float]
+    sample: Matrix
+    sample_keys: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, recent: _Optional[_Union[Matrix, _Mapping]] = ..., recent_weights: _Optional[_Iterable[float]] = ..., sample: _Optional[_Union[Matrix, _Mapping]] = ..., sample_keys: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Moments(_message.Message):
-    __slots__ = ("n_samples", "total_weight", "mean", "mean_remainder", "scatter")
+    __slots__ = ("n_samples", "total_weight", "mean", "mean_remainder", "scatter", "squared_weight", "half_life", "witnesses")
     N_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     TOTAL_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     MEAN_REMAINDER_FIELD_NUMBER: _ClassVar[int]
     SCATTER_FIELD_NUMBER: _ClassVar[int]
+    SQUARED_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    HALF_LIFE_FIELD_NUMBER: _ClassVar[int]
+    WITNESSES_FIELD_NUMBER: _ClassVar[int]
     n_samples: int
     total_weight: float
     mean: _containers.RepeatedScalarFieldContainer[float]
     mean_remainder: _containers.RepeatedScalarFieldContainer[float]
     scatter: bytes
-    def __init__(self, n_samples: _Optional[int] = ..., total_weight: _Optional[float] = ..., mean: _Optional[_Iterable[float]] = ..., mean_remainder: _Optional[_Iterable[float]] = ..., scatter: _Optional[bytes] = ...) -> None: ...
+    squared_weight: float
+    half_life: float
+    witnesses: Witnesses
+    def __init__(self, n_samples: _Optional[int] = ..., total_weight: _Optional[float] = ..., mean: _Optional[_Iterable[float]] = ..., mean_remainder: _Optional[_Iterable[float]] = ..., scatter: _Optional[bytes] = ..., squared_weight: _Optional[float] = ..., half_life: _Optional[float] = ..., witnesses: _Optional[_Union[Witnesses, _Mapping]] = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ("rows", "moments", "more_scatter", "weights")
@@ -158,10 +203,12 @@ class FitRequest(_message.Message):
     def __init__(self, model_id: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ..., weights: _Optional[_Iterable[float]] = ..., moments: _Optional[_Union[Moments, _Mapping]] = ..., replace: bool = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class FitResponse(_message.Message):
-    __slots__ = ("model",)
+    __slots__ = ("model", "gaps")
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
     model: Model
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+    gaps: Gaps
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
 
 class FitStreamRequest(_message.Message):
     __slots__ = ("header", "chunk", "commit")
@@ -190,13 +237,15 @@ class FitStreamRequest(_message.Message):
     def __init__(self, header: _Optional[_Union[FitStreamRequest.Header, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., commit: _Optional[_Union[FitStreamRequest.Commit, _Mapping]] = ...) -> None: ...
 
 class FitStreamResponse(_message.Message):
-    __slots__ = ("model",)
+    __slots__ = ("model", "gaps")
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
     model: Model
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+    gaps: Gaps
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
 
 class PartialFitRequest(_message.Message):
-    __slots__ = ("model_id", "options", "feature_names", "rows", "weights", "moments", "request_id", "producer_id", "sequence")
+    __slots__ = ("model_id", "options", "feature_names", "rows", "weights", "moments", "request_id", "producer_id", "sequence", "first_sequence", "series")
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
@@ -206,6 +255,8 @@ class PartialFitRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     PRODUCER_ID_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    SERIES_FIELD_NUMBER: _ClassVar[int]
     model_id: str
     options: Options
     feature_names: _containers.RepeatedScalarFieldContainer[str]
@@ -215,56 +266,66 @@ class PartialFitRequest(_message.Message):
     request_id: str
     producer_id: str
     sequence: int
-    def __init__(self, model_id: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ..., weights: _Optional[_Iterable[float]] = ..., moments: _Optional[_Union[Moments, _Mapping]] = ..., request_id: _Optional[str] = ..., producer_id: _Optional[str] = ..., sequence: _Optional[int] = ...) -> None: ...
+    first_sequence: int
+    series: str
+    def __init__(self, model_id: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ..., weights: _Optional[_Iterable[float]] = ..., moments: _Optional[_Union[Moments, _Mapping]] = ..., request_id: _Optional[str] = ..., producer_id: _Optional[str] = ..., sequence: _Optional[int] = ..., first_sequence: _Optional[int] = ..., series: _Optional[str] = ...) -> None: ...
 
 class PartialFitResponse(_message.Message):
-    __slots__ = ("revision", "n_samples", "duplicate")
+    __slots__ = ("revision", "n_samples", "duplicate", "gaps")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     N_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
     revision: int
     n_samples: int
     duplicate: bool
-    def __init__(self, revision: _Optional[int] = ..., n_samples: _Optional[int] = ..., duplicate: bool = ...) -> None: ...
+    gaps: Gaps
+    def __init__(self, revision: _Optional[int] = ..., n_samples: _Optional[int] = ..., duplicate: bool = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
 
 class PartialFitStreamRequest(_message.Message):
-    __slots__ = ("header", "chunk", "sequence", "more", "request_id")
+    __slots__ = ("header", "chunk", "sequence", "more", "request_id", "first_sequence")
     class Header(_message.Message):
-        __slots__ = ("model_id", "options", "feature_names", "producer_id")
+        __slots__ = ("model_id", "options", "feature_names", "producer_id", "series")
         MODEL_ID_FIELD_NUMBER: _ClassVar[int]
         OPTIONS_FIELD_NUMBER: _ClassVar[int]
         FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
         PRODUCER_ID_FIELD_NUMBER: _ClassVar[int]
+        SERIES_FIELD_NUMBER: _ClassVar[int]
         model_id: str
         options: Options
         feature_names: _containers.RepeatedScalarFieldContainer[str]
         producer_id: str
-        def __init__(self, model_id: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., producer_id: _Optional[str] = ...) -> None: ...
+        series: str
+        def __init__(self, model_id: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., producer_id: _Optional[str] = ..., series: _Optional[str] = ...) -> None: ...
     HEADER_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     header: PartialFitStreamRequest.Header
     chunk: Chunk
     sequence: int
     more: bool
     request_id: str
-    def __init__(self, header: _Optional[_Union[PartialFitStreamRequest.Header, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., sequence: _Optional[int] = ..., more: bool = ..., request_id: _Optional[str] = ...) -> None: ...
+    first_sequence: int
+    def __init__(self, header: _Optional[_Union[PartialFitStreamRequest.Header, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., sequence: _Optional[int] = ..., more: bool = ..., request_id: _Optional[str] = ..., first_sequence: _Optional[int] = ...) -> None: ...
 
 class PartialFitStreamResponse(_message.Message):
-    __slots__ = ("sequence", "revision", "n_samples", "duplicate", "info")
+    __slots__ = ("sequence", "revision", "n_samples", "duplicate", "info", "gaps")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     N_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
     INFO_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     revision: int
     n_samples: int
     duplicate: bool
     info: ModelInfo
-    def __init__(self, sequence: _Optional[int] = ..., revision: _Optional[int] = ..., n_samples: _Optional[int] = ..., duplicate: bool = ..., info: _Optional[_Union[ModelInfo, _Mapping]] = ...) -> None: ...
+    gaps: Gaps
+    def __init__(self, sequence: _Optional[int] = ..., revision: _Optional[int] = ..., n_samples: _Optional[int] = ..., duplicate: bool = ..., info: _Optional[_Union[ModelInfo, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
 
 class TransformRequest(_message.Message):
     __slots__ = ("model_id", "revision", "tag", "max_staleness_seconds", "feature_names", "rows")
@@ -283,12 +344,14 @@ class TransformRequest(_message.Message):
     def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ..., max_staleness_seconds: _Optional[float] = ..., feature_names: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ...) -> None: ...
 
 class TransformResponse(_message.Message):
-    __slots__ = ("revision", "scores")
+    __slots__ = ("revision", "scores", "gaps")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
     revision: int
     scores: Matrix
-    def __init__(self, revision: _Optional[int] = ..., scores: _Optional[_Union[Matrix, _Mapping]] = ...) -> None: ...
+    gaps: Gaps
+    def __init__(self, revision: _Optional[int] = ..., scores: _Optional[_Union[Matrix, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
 
 class TransformStreamRequest(_message.Message):
     __slots__ = ("header", "rows")
@@ -314,12 +377,14 @@ class TransformStreamRequest(_message.Message):
     def __init__(self, header: _Optional[_Union[TransformStreamRequest.Header, _Mapping]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ...) -> None: ...
 
 class TransformStreamResponse(_message.Message):
-    __slots__ = ("revision", "scores")
+    __slots__ = ("revision", "scores", "gaps")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
     revision: int
     scores: Matrix
-    def __init__(self, revision: _Optional[int] = ..., scores: _Optional[_Union[Matrix, _Mapping]] = ...) -> None: ...
+    gaps: Gaps
+    def __init__(self, revision: _Optional[int] = ..., scores: _Optional[_Union[Matrix, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
 
 class InverseTransformRequest(_message.Message):
     __slots__ = ("model_id", "revision", "tag", "scores")
@@ -369,6 +434,160 @@ class InverseTransformStreamResponse(_message.Message):
     rows: Matrix
     feature_names: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, revision: _Optional[int] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Learning(_message.Message):
+    __slots__ = ("options", "producer_id", "series")
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    PRODUCER_ID_FIELD_NUMBER: _ClassVar[int]
+    SERIES_FIELD_NUMBER: _ClassVar[int]
+    options: Options
+    producer_id: str
+    series: str
+    def __init__(self, options: _Optional[_Union[Options, _Mapping]] = ..., producer_id: _Optional[str] = ..., series: _Optional[str] = ...) -> None: ...
+
+class ScoreRequest(_message.Message):
+    __slots__ = ("model_id", "revision", "tag", "max_staleness_seconds", "feature_names", "rows", "false_alarm_rate", "top_sensors", "history", "learning", "request_id", "sequence", "first_sequence")
+    MODEL_ID_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    TAG_FIELD_NUMBER: _ClassVar[int]
+    MAX_STALENESS_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
+    TOP_SENSORS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    LEARNING_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    model_id: str
+    revision: int
+    tag: str
+    max_staleness_seconds: float
+    feature_names: _containers.RepeatedScalarFieldContainer[str]
+    rows: Matrix
+    false_alarm_rate: float
+    top_sensors: int
+    history: Matrix
+    learning: Learning
+    request_id: str
+    sequence: int
+    first_sequence: int
+    def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ..., max_staleness_seconds: _Optional[float] = ..., feature_names: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ..., false_alarm_rate: _Optional[float] = ..., top_sensors: _Optional[int] = ..., history: _Optional[_Union[Matrix, _Mapping]] = ..., learning: _Optional[_Union[Learning, _Mapping]] = ..., request_id: _Optional[str] = ..., sequence: _Optional[int] = ..., first_sequence: _Optional[int] = ...) -> None: ...
+
+class Report(_message.Message):
+    __slots__ = ("revision", "statistics", "limits", "alarms", "sensors", "contributions", "gaps", "history", "learned", "not_scored")
+    class Learned(_message.Message):
+        __slots__ = ("revision", "n_samples", "duplicate", "withheld", "rows_until_refresh")
+        REVISION_FIELD_NUMBER: _ClassVar[int]
+        N_SAMPLES_FIELD_NUMBER: _ClassVar[int]
+        DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+        WITHHELD_FIELD_NUMBER: _ClassVar[int]
+        ROWS_UNTIL_REFRESH_FIELD_NUMBER: _ClassVar[int]
+        revision: int
+        n_samples: int
+        duplicate: bool
+        withheld: _containers.RepeatedScalarFieldContainer[int]
+        rows_until_refresh: int
+        def __init__(self, revision: _Optional[int] = ..., n_samples: _Optional[int] = ..., duplicate: bool = ..., withheld: _Optional[_Iterable[int]] = ..., rows_until_refresh: _Optional[int] = ...) -> None: ...
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    STATISTICS_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    ALARMS_FIELD_NUMBER: _ClassVar[int]
+    SENSORS_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    LEARNED_FIELD_NUMBER: _ClassVar[int]
+    NOT_SCORED_FIELD_NUMBER: _ClassVar[int]
+    revision: int
+    statistics: Matrix
+    limits: _containers.RepeatedScalarFieldContainer[float]
+    alarms: _containers.RepeatedScalarFieldContainer[int]
+    sensors: _containers.RepeatedScalarFieldContainer[str]
+    contributions: _containers.RepeatedScalarFieldContainer[float]
+    gaps: Gaps
+    history: Matrix
+    learned: Report.Learned
+    not_scored: str
+    def __init__(self, revision: _Optional[int] = ..., statistics: _Optional[_Union[Matrix, _Mapping]] = ..., limits: _Optional[_Iterable[float]] = ..., alarms: _Optional[_Iterable[int]] = ..., sensors: _Optional[_Iterable[str]] = ..., contributions: _Optional[_Iterable[float]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ..., history: _Optional[_Union[Matrix, _Mapping]] = ..., learned: _Optional[_Union[Report.Learned, _Mapping]] = ..., not_scored: _Optional[str] = ...) -> None: ...
+
+class ScoreResponse(_message.Message):
+    __slots__ = ("report",)
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    report: Report
+    def __init__(self, report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
+
+class ScoreStreamRequest(_message.Message):
+    __slots__ = ("header", "rows", "request_id", "sequence", "first_sequence")
+    class Header(_message.Message):
+        __slots__ = ("model_id", "revision", "tag", "max_staleness_seconds", "feature_names", "follow", "false_alarm_rate", "top_sensors", "history", "learning")
+        MODEL_ID_FIELD_NUMBER: _ClassVar[int]
+        REVISION_FIELD_NUMBER: _ClassVar[int]
+        TAG_FIELD_NUMBER: _ClassVar[int]
+        MAX_STALENESS_SECONDS_FIELD_NUMBER: _ClassVar[int]
+        FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
+        FOLLOW_FIELD_NUMBER: _ClassVar[int]
+        FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
+        TOP_SENSORS_FIELD_NUMBER: _ClassVar[int]
+        HISTORY_FIELD_NUMBER: _ClassVar[int]
+        LEARNING_FIELD_NUMBER: _ClassVar[int]
+        model_id: str
+        revision: int
+        tag: str
+        max_staleness_seconds: float
+        feature_names: _containers.RepeatedScalarFieldContainer[str]
+        follow: bool
+        false_alarm_rate: float
+        top_sensors: int
+        history: Matrix
+        learning: Learning
+        def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ..., max_staleness_seconds: _Optional[float] = ..., feature_names: _Optional[_Iterable[str]] = ..., follow: bool = ..., false_alarm_rate: _Optional[float] = ..., top_sensors: _Optional[int] = ..., history: _Optional[_Union[Matrix, _Mapping]] = ..., learning: _Optional[_Union[Learning, _Mapping]] = ...) -> None: ...
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    header: ScoreStreamRequest.Header
+    rows: Matrix
+    request_id: str
+    sequence: int
+    first_sequence: int
+    def __init__(self, header: _Optional[_Union[ScoreStreamRequest.Header, _Mapping]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ..., request_id: _Optional[str] = ..., sequence: _Optional[int] = ..., first_sequence: _Optional[int] = ...) -> None: ...
+
+class ScoreStreamResponse(_message.Message):
+    __slots__ = ("report",)
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    report: Report
+    def __init__(self, report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
+
+class GetDriftRequest(_message.Message):
+    __slots__ = ("model_id", "revision", "tag")
+    MODEL_ID_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    TAG_FIELD_NUMBER: _ClassVar[int]
+    model_id: str
+    revision: int
+    tag: str
+    def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ...) -> None: ...
+
+class GetDriftResponse(_message.Message):
+    __slots__ = ("revision", "base_revision", "angles", "mean_distance", "mean_shift", "variance_ratios", "feature_names")
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    BASE_REVISION_FIELD_NUMBER: _ClassVar[int]
+    ANGLES_FIELD_NUMBER: _ClassVar[int]
+    MEAN_DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    MEAN_SHIFT_FIELD_NUMBER: _ClassVar[int]
+    VARIANCE_RATIOS_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    revision: int
+    base_revision: int
+    angles: _containers.RepeatedScalarFieldContainer[float]
+    mean_distance: float
+    mean_shift: _containers.RepeatedScalarFieldContainer[float]
+    variance_ratios: _containers.RepeatedScalarFieldContainer[float]
+    feature_names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, revision: _Optional[int] = ..., base_revision: _Optional[int] = ..., angles: _Optional[_Iterable[float]] = ..., mean_distance: _Optional[float] = ..., mean_shift: _Optional[_Iterable[float]] = ..., variance_ratios: _Optional[_Iterable[float]] = ..., feature_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetModelRequest(_message.Message):
     __slots__ = ("model_id", "revision", "tag", "max_staleness_seconds", "as_bytes")

@@ -81,6 +81,21 @@ class PcaServiceStub(object):
                 request_serializer=streampca_dot_v1_dot_pca__pb2.InverseTransformStreamRequest.SerializeToString,
                 response_deserializer=streampca_dot_v1_dot_pca__pb2.InverseTransformStreamResponse.FromString,
                 _registered_method=True)
+        self.Score = channel.unary_unary(
+                '/streampca.v1.PcaService/Score',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.ScoreRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.ScoreResponse.FromString,
+                _registered_method=True)
+        self.ScoreStream = channel.stream_stream(
+                '/streampca.v1.PcaService/ScoreStream',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.ScoreStreamRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.ScoreStreamResponse.FromString,
+                _registered_method=True)
+        self.GetDrift = channel.unary_unary(
+                '/streampca.v1.PcaService/GetDrift',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.GetDriftRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.GetDriftResponse.FromString,
+                _registered_method=True)
         self.GetModel = channel.unary_unary(
                 '/streampca.v1.PcaService/GetModel',
                 request_serializer=streampca_dot_v1_dot_pca__pb2.GetModelRequest.SerializeToString,
@@ -206,6 +221,29 @@ class PcaServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Score(self, request, context):
+        """Tells how unusual each row is, and raises alarms at a chosen false-alarm rate. It can then
+        learn the rows that look healthy. FAILED_PRECONDITION while the model has under 20 rows, unless
+        the call learns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ScoreStream(self, request_iterator, context):
+        """Score for a series of batches: a header, then rows. Each message of rows gets one reply, in order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDrift(self, request, context):
+        """Tells how far the latest revision has moved from an earlier one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetModel(self, request, context):
         """Returns one revision of a model. FAILED_PRECONDITION while the model has too few rows.
         """
@@ -319,6 +357,21 @@ def add_PcaServiceServicer_to_server(servicer, server):
                     servicer.InverseTransformStream,
                     request_deserializer=streampca_dot_v1_dot_pca__pb2.InverseTransformStreamRequest.FromString,
                     response_serializer=streampca_dot_v1_dot_pca__pb2.InverseTransformStreamResponse.SerializeToString,
+            ),
+            'Score': grpc.unary_unary_rpc_method_handler(
+                    servicer.Score,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.ScoreRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.ScoreResponse.SerializeToString,
+            ),
+            'ScoreStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.ScoreStream,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.ScoreStreamRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.ScoreStreamResponse.SerializeToString,
+            ),
+            'GetDrift': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDrift,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.GetDriftRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.GetDriftResponse.SerializeToString,
             ),
             'GetModel': grpc.unary_unary_rpc_method_handler(
                     servicer.GetModel,
@@ -594,6 +647,87 @@ class PcaService(object):
             '/streampca.v1.PcaService/InverseTransformStream',
             streampca_dot_v1_dot_pca__pb2.InverseTransformStreamRequest.SerializeToString,
             streampca_dot_v1_dot_pca__pb2.InverseTransformStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Score(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/streampca.v1.PcaService/Score',
+            streampca_dot_v1_dot_pca__pb2.ScoreRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.ScoreResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScoreStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/streampca.v1.PcaService/ScoreStream',
+            streampca_dot_v1_dot_pca__pb2.ScoreStreamRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.ScoreStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDrift(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/streampca.v1.PcaService/GetDrift',
+            streampca_dot_v1_dot_pca__pb2.GetDriftRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.GetDriftResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,14 +1,23 @@
-"""Options to their message and back."""
+"""Options, and the counts of what their `missing` policy did, to messages and back."""
 
 from streampca.errors import InvalidArgumentError
-from streampca.options import ALL, Components, Options
+from streampca.gaps import NO_GAPS, Gaps
+from streampca.options import ALL, Components, Missing, Options
 from streampca.v1 import pca_pb2 as pb
 
-_SWITCHES = "whiten", "standardize"
+_PLAIN = "whiten", "standardize", "half_life", "lags"
+_MISSING: dict[Missing | None, pb.Missing] = {
+    None: pb.MISSING_UNSPECIFIED,
+    "refuse": pb.MISSING_REFUSE,
+    "skip": pb.MISSING_SKIP,
+    "impute": pb.MISSING_IMPUTE,
+}
+_POLICIES = {number: policy for policy, number in _MISSING.items()}
 
 
 def encode_options(options: Options) -> pb.Options:
-    message = pb.Options(**{name: getattr(options, name) for name in _SWITCHES})
+    message = pb.Options(**{name: getattr(options, name) for name in _PLAIN})
+    message.missing = _MISSING[options.missing]
     if isinstance(options.n_components, int):
         message.n_components = options.n_components
     elif isinstance(options.n_components, float):
@@ -19,8 +28,18 @@ def encode_options(options: Options) -> pb.Options:
 
 
 def decode_options(message: pb.Options) -> Options:
-    given = {name: getattr(message, name) for name in _SWITCHES if message.HasField(name)}
+    given = {name: getattr(message, name) for name in _PLAIN if message.HasField(name)}
+    given["missing"] = _POLICIES.get(message.missing, message.missing)
     return Options(_decode_components(message), **given)
+
+
+def write_gaps(message: pb.Gaps, gaps: Gaps) -> None:
+    if gaps != NO_GAPS:
+        message.skipped_rows, message.imputed_rows, message.imputed_values = gaps
+
+
+def read_gaps(message: pb.Gaps) -> Gaps:
+    return Gaps(message.skipped_rows, message.imputed_rows, message.imputed_values)
 
 
 def _decode_components(message: pb.Options) -> Components | None:

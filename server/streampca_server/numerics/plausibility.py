@@ -4,7 +4,8 @@ import numpy as np
 
 from streampca.errors import InvalidArgumentError
 from streampca.limits import MAX_VALUE, MAX_WEIGHT
-from streampca.moments.state import Array, Moments
+from streampca.moments import Array, Moments
+from streampca.moments.witnesses import recent_capacity, sample_capacity
 from streampca_server.numerics.lapack import is_positive_definite
 from streampca_server.numerics.spectrum import correlation_of
 
@@ -17,6 +18,14 @@ def check_plausible(moments: Moments) -> None:
     weight, size = moments.total_weight, np.abs(moments.mean)
     if not 0 <= weight <= 2 * MAX_WEIGHT * moments.n_samples:
         raise implausible(f"total_weight is {weight}; a row weighs from 0 to {MAX_WEIGHT:g}")
+    most = (1 + _SLACK) * weight**2
+    if (
+        not weight**2 / moments.n_samples
+        <= (1 + _SLACK) * moments.squared_weight
+        <= (1 + _SLACK) * most
+    ):
+        raise implausible(f"squared_weight is {moments.squared_weight}, for a weight of {weight}")
+    _check_witnesses(moments)
     if not (size <= MAX_VALUE).all():
         raise implausible(f"the mean must be finite and at most {MAX_VALUE:g} in size")
     if not (np.abs(moments.mean_remainder) <= np.spacing(size)).all():
@@ -26,6 +35,25 @@ def check_plausible(moments: Moments) -> None:
         raise implausible(f"each variance must be from 0 to {MAX_VALUE**2:g}")
     if not moments.is_factored and not _is_semidefinite(moments.scatter, squares):
         raise implausible("the scatter matrix must be positive semidefinite")
+
+
+def _check_witnesses(moments: Moments) -> None:
+    kept, width = moments.witnesses, moments.n_features
+    for kind, rows, numbers, capacity, largest in (
+        ("recent", kept.recent, kept.recent_weights, recent_capacity(width), MAX_WEIGHT),
+        ("sample", kept.sample, kept.sample_keys, sample_capacity(width), 1),
+    ):
+        most = min(capacity, moments.n_samples)
+        if not (
+            rows.shape == (len(numbers), width)
+            and len(rows) <= most
+            and ((numbers >= 0) & (numbers <= largest)).all()
+            and -MAX_VALUE <= rows.min(initial=0) <= rows.max(initial=0) <= MAX_VALUE
+        ):
+            raise implausible(
+                f"the {kind} witnesses must be at most {most:,} valid rows of {width:,} columns, "
+                f"each with a number from 0 to {largest:g}"
+            )
 
 
 def _is_semidefinite(scatter: Array, squares: Array) -> bool:

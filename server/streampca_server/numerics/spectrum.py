@@ -81,10 +81,10 @@ def _by_svd(factor: Array, rank: int, how_many: HowMany) -> Spectrum:
     values, vectors = singular_values[:rank] ** 2, left.T
     # An SVD errs by a rounding of the largest singular value, so it reaches twice as many digits.
     if not _is_trusted(values, how_many(values), _TRUSTED_SHARE**2):
-        if len(factor) > factor.shape[1]:
-            factor = np.linalg.qr(factor).R
-        singular_values, vectors = jacobi_svd(factor)
-        values = singular_values[:rank] ** 2
+        # Made triangular from the largest column down, it keeps the small entries of vectors too.
+        order = np.argsort(-np.einsum("ij,ij->j", factor, factor))
+        singular_values, vectors = jacobi_svd(np.linalg.qr(factor[:, order]).R)
+        values, vectors = singular_values[:rank] ** 2, vectors[:, np.argsort(order)]
     return Spectrum(values, vectors[: how_many(values)].copy())
 
 

@@ -13,7 +13,7 @@ from streampca_server.registry.definition import Definition, parse_definition
 from streampca_server.registry.log import State
 from streampca_server.registry.reader import LATEST, Choice, Reader
 from streampca_server.registry.snapshots import Snapshot
-from streampca_server.storage import models, receipts, served
+from streampca_server.storage import models, receipts, series, served
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.store import Store
 from streampca_server.storage.transaction import Transaction
@@ -35,24 +35,17 @@ class Catalogue:
         self._store, self._cache, self._reader = store, cache, reader
 
     async def describe(self, model_id: str) -> Entry:
-        entry, _ = await self.position(model_id, "")
-        if entry is None:
+        check_name("model ID", model_id)
+        if (entry := await self.find(model_id)) is None:
             raise models.not_found(model_id)
         return entry
 
-    async def position(self, model_id: str, producer_id: str) -> tuple[Entry | None, int]:
-        """The model if it exists, and the last sequence that the producer committed to it."""
-        check_name("model ID", model_id)
-        if producer_id:
-            check_name("producer ID", producer_id)
-
-        def load(db: Transaction) -> tuple[Entry | None, int]:
-            if (row := models.find(db, model_id)) is None:
-                return None, 0
-            tags = served.tags_of(db, model_id)
-            receipt = receipts.find(db, model_id, claims.PRODUCER, producer_id)
-            entry = Entry(row, tags, served.fitted_revisions(db, model_id))
-            return entry, receipt.sequence if receipt else 0
+    async def find(self, model_id: str) -> Entry | None:
+        def load(db: Transaction) -> Entry | None:
+            row = models.find(db, model_id)
+            return row and Entry(
+                row, served.tags_of(db, row.id), served.fitted_revisions(db, row.id)
+            )
 
         return await self._store.glance(load)
 
@@ -87,6 +80,8 @@ class Catalogue:
     async def tag(self, choice: Choice, name: str, claim: Claim | None) -> int:
         _check_tag(name)
         model_id = choice.model_id
+        if receipt := await self._store.glance(lambda db: claims.find(db, model_id, claim)):
+            return receipt.revision
         while True:
             latest = await self._reader.state(model_id)
             state = latest if choice.revision in (0, latest.revision) else None
@@ -109,6 +104,7 @@ class Catalogue:
     async def expire(self) -> None:
         def sweep(db: Transaction) -> None:
             receipts.delete_expired(db, time.time())
+            series.delete_expired(db, time.time())
             snapshots.expire(db, time.time())
 
         await self._store.write(sweep)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from streampca.errors import FailedPreconditionError, InvalidArgumentError
 from streampca.limits import check_integer, check_name
 from streampca_server.storage import receipts
 from streampca_server.storage.receipts import Receipt
@@ -22,6 +23,7 @@ class Claim:
     kind: str
     name: str
     sequence: int = 1
+    first_sequence: int = 1
 
     @staticmethod
     def of_request(verb: str, request_id: str) -> "Claim | None":
@@ -31,25 +33,44 @@ class Claim:
         return Claim(verb, request_id)
 
     @staticmethod
-    def of_producer(producer_id: str, sequence: int) -> "Claim":
+    def of_producer(producer_id: str, sequence: int, first_sequence: int) -> "Claim":
         check_name("producer ID", producer_id)
         check_integer("sequence", sequence)
-        return Claim(PRODUCER, producer_id, sequence)
+        if first_sequence > sequence:
+            raise InvalidArgumentError(
+                f"the first sequence is {first_sequence}; it must be at most the last, {sequence}",
+                "INVALID_NUMBER",
+            )
+        return Claim(PRODUCER, producer_id, sequence, first_sequence or sequence)
+
+    @property
+    def sender(self) -> tuple[str, str]:
+        return self.kind, self.name
+
+    def is_repeat_after(self, receipt: Receipt) -> bool:
+        if self.first_sequence <= receipt.sequence < self.sequence:
+            raise FailedPreconditionError(
+                f"the batch spans sequences {self.first_sequence} to {self.sequence}, and those up "
+                f"to {receipt.sequence} are counted; send only the rest",
+                "SEQUENCE_OVERLAP",
+            )
+        return self.sequence <= receipt.sequence
 
 
 def find(db: Transaction, model_id: str, claim: Claim | None) -> Receipt | None:
     """The receipt that shows this write to be a repeat, if it is one."""
-    receipt = claim and receipts.find(db, model_id, claim.kind, claim.name)
-    return receipt if claim and receipt and receipt.sequence >= claim.sequence else None
+    receipt = claim and receipts.find(db, model_id, *claim.sender)
+    return receipt if claim and receipt and claim.is_repeat_after(receipt) else None
 
 
-def record(
-    db: Transaction, model_id: str, claim: Claim | None, revision: int, rows: int = 0
-) -> None:
+def record(db: Transaction, model_id: str, claim: Claim | None, revision: int) -> None:
     if claim is not None:
-        kept = PRODUCER_RETENTION_SECONDS if claim.kind == PRODUCER else REQUEST_RETENTION_SECONDS
-        receipt = Receipt(claim.sequence, revision, rows)
-        receipts.put(db, model_id, claim.kind, claim.name, receipt, time.time() + kept)
+        put(db, model_id, claim.sender, Receipt(claim.sequence, revision, 0))
+
+
+def put(db: Transaction, model_id: str, sender: tuple[str, str], receipt: Receipt) -> None:
+    kept = PRODUCER_RETENTION_SECONDS if sender[0] == PRODUCER else REQUEST_RETENTION_SECONDS
+    receipts.put(db, model_id, *sender, receipt, time.time() + kept)
 
 
 def once(

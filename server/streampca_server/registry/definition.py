@@ -1,34 +1,66 @@
 """What is fixed when a model is made: its options and its columns."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 
-from streampca.columns import Columns, Order
+import numpy as np
+
+from streampca.columns import Columns, Names, Order
+from streampca.moments import Accumulator, Data
 from streampca.options import DEFAULTS, Options
+from streampca_server.numerics.lags import lagged_names
 
 
 @dataclass(frozen=True, slots=True)
 class Definition:
+    """`columns` are those of the rows that callers send. Lags make the model itself wider."""
+
     options: Options
     columns: Columns
 
-    def completed(self) -> "Definition":
-        """The definition of a new model, from what a request says."""
-        self.columns.check()
-        self.options.check_fits(self.columns.count)
-        return Definition(self.options.over(DEFAULTS), self.columns)
+    @staticmethod
+    def new(asked: Options, columns: Columns) -> "Definition":
+        columns.check()
+        asked.check_fits(columns.count)
+        return Definition(asked.over(DEFAULTS), columns)
 
-    def order_for(self, actual: "Definition", model_id: str) -> Order | None:
-        """Check a request against an existing model, and match up their columns."""
-        self.options.check_agrees_with(actual.options, model_id)
-        return self.columns.order_for(actual.columns)
+    @property
+    def n_features(self) -> int:
+        return self.options.n_features(self.columns.count)
+
+    @property
+    def feature_names(self) -> Names:
+        return lagged_names(self.columns.names, self.options.lags or 0)
+
+    def learns_like(self, other: "Definition") -> bool:
+        """Whether the same rows would add the same moments to both."""
+        own, theirs = self.options, other.options
+        return (own.half_life, own.lags, own.missing) == (
+            theirs.half_life,
+            theirs.lags,
+            theirs.missing,
+        )
+
+    def lagged_order_for(self, other: "Definition") -> Order | None:
+        """The order that matches this model's features to those of one with the same lags."""
+        order, width = self.columns.order_for(other.columns), self.columns.count
+        return (
+            None if order is None else np.add.outer(range(0, self.n_features, width), order).ravel()
+        )
+
+    def accumulator(self, batches: Iterable[Data]) -> Accumulator:
+        total = Accumulator(self.n_features, self.options.forgetting)
+        for data in batches:
+            total.add(data)
+        return total
 
     def to_json(self) -> str:
         return json.dumps([asdict(self.options), self.columns.count, self.columns.names])
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def parse_definition(text: str) -> Definition:
     options, count, names = json.loads(text)
     return Definition(Options(**options), Columns(count, tuple(names)))

@@ -1,33 +1,46 @@
-"""At most one piece of slow work for each model at a time, shared by all who wait for it."""
+"""At most one piece of slow work for each key at a time, shared by all who wait for it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
 
+from streampca.errors import Error
+
+K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 
 
-class Flights(Generic[T]):
-    def __init__(self, work: Callable[[str], Coroutine[Any, Any, T]]) -> None:
+class Flights(Generic[K, T]):
+    def __init__(self, work: Callable[[K], Coroutine[Any, Any, T | None]]) -> None:
         self._work = work
-        self._tasks: dict[str, asyncio.Task[T]] = {}
+        self._tasks: dict[K, asyncio.Task[T | None]] = {}
 
-    def start(self, model_id: str) -> asyncio.Task[T]:
-        task = self._tasks.get(model_id)
+    def start(self, key: K) -> asyncio.Task[T | None]:
+        task = self._tasks.get(key)
         if task is None or task.done():
-            task = self._tasks[model_id] = asyncio.create_task(self._work(model_id))
-            task.add_done_callback(lambda done: self._forget(model_id, done))
+            task = self._tasks[key] = asyncio.create_task(self._work(key))
+            task.add_done_callback(lambda done: self._forget(key, done))
         return task
 
-    def is_under_way(self, model_id: str) -> bool:
-        return model_id in self._tasks and not self._tasks[model_id].done()
-
-    async def join(self, model_id: str) -> T:
+    async def join(self, key: K) -> T | None:
         """Wait for the work. It goes on if the waiter leaves, so that a retry finds it done."""
-        return await asyncio.shield(self.start(model_id))
+        return await asyncio.shield(self.start(key))
 
-    def _forget(self, model_id: str, task: asyncio.Task[T]) -> None:
-        if self._tasks.get(model_id) is task:
-            del self._tasks[model_id]
+    async def join_until(self, key: K, is_fresh: Callable[[T], bool]) -> T:
+        """Work that began before this call may hold an older revision, or fail for its sake."""
+        while True:
+            began_earlier = key in self._tasks and not self._tasks[key].done()
+            try:
+                result = await self.join(key)
+            except Error:
+                if began_earlier:
+                    continue
+                raise
+            if result is not None and is_fresh(result):
+                return result
+
+    def _forget(self, key: K, task: asyncio.Task[T | None]) -> None:
+        if self._tasks.get(key) is task:
+            del self._tasks[key]
         if not task.cancelled():
             task.exception()  # The waiters report it; this keeps asyncio from logging it again.

@@ -12,14 +12,12 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 
 from streampca.errors import (
-    Error,
     FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
     quote,
 )
 from streampca.limits import check_integer, check_name
-from streampca.moments import Moments
 from streampca_server.numerics.decomposition import Decomposition, decompose
 from streampca_server.registry import log, snapshots
 from streampca_server.registry.cache import Cache
@@ -60,6 +58,10 @@ class Choice:
                 "INVALID_CHOICE",
             )
 
+    @property
+    def means_latest(self) -> bool:
+        return not self.revision and self.tag in ("", LATEST)
+
 
 class Reader:
     def __init__(self, store: Store, cache: Cache) -> None:
@@ -69,7 +71,7 @@ class Reader:
         self._recent: LRUCache[str, tuple[int, float]] = LRUCache(65_536)
 
     async def snapshot(self, choice: Choice) -> Snapshot:
-        if not choice.max_staleness or choice.revision or choice.tag not in ("", LATEST):
+        if not choice.max_staleness or not choice.means_latest:
             return await self._snapshot(choice)
         now = time.monotonic()
         revision, then = self._recent.get(choice.model_id, (0, 0.0))
@@ -101,20 +103,19 @@ class Reader:
         self._cache.put(row.id, state)
         return state
 
-    async def moments(self, choice: Choice) -> tuple[int, Moments]:
-        """The moments of a revision, and its number."""
-
-        def load(db: Transaction) -> tuple[int, Moments]:
-            row, named, _ = _resolve(db, choice)
+    async def state_at(self, choice: Choice) -> State:
+        def load(db: Transaction) -> State:
+            row, named, _ = resolve(db, choice)
             if named == row.revision:
-                return named, self.load_state(db, row).moments
-            if (moments := log.load_checkpoint(db, row.id, named)) is None:
+                return self.load_state(db, row)
+            definition = snapshots.load(db, row.id, named).definition
+            if (state := log.load_checkpoint(db, row.id, named, definition)) is None:
                 raise FailedPreconditionError(
                     f"revision {named} of model {quote(row.id)} keeps only its components; moments "
                     "stay with fitted revisions, and with those tagged while they were the latest",
                     "MOMENTS_NOT_KEPT",
                 )
-            return named, moments
+            return state
 
         return await self._store.read(load)
 
@@ -131,9 +132,9 @@ class Reader:
 
     async def _snapshot(self, choice: Choice) -> Snapshot:
         model_id = choice.model_id
-        _, revision, is_served = await self._store.glance(lambda db: _resolve(db, choice))
+        _, revision, is_served = await self._store.glance(lambda db: resolve(db, choice))
         if not is_served:
-            latest = await self._at_least(model_id, revision)
+            latest = await self._derivations.join_until(model_id, lambda s: s.revision >= revision)
             if latest.revision == revision or not choice.revision:
                 return latest
         snapshot = self._cache.get(Snapshot, (model_id, revision))
@@ -141,19 +142,6 @@ class Reader:
             snapshot = await self._store.read(lambda db: snapshots.load(db, model_id, revision))
             self._cache.put((model_id, revision), snapshot)
         return snapshot
-
-    async def _at_least(self, model_id: str, head: int) -> Snapshot:
-        while True:
-            # Work that began before this read may hold an older revision, or fail for its sake.
-            began_earlier = self._derivations.is_under_way(model_id)
-            try:
-                snapshot = await self._derivations.join(model_id)
-            except Error:
-                if began_earlier:
-                    continue
-                raise
-            if snapshot is not None and snapshot.revision >= head:
-                return snapshot
 
     async def _derive_latest(self, model_id: str) -> Snapshot | None:
         return await self.serve(await self.state(model_id))
@@ -176,7 +164,7 @@ class Reader:
         return snapshot, row.last_served
 
 
-def _resolve(db: Transaction, choice: Choice) -> tuple[ModelRow, int, bool]:
+def resolve(db: Transaction, choice: Choice) -> tuple[ModelRow, int, bool]:
     """The model, the revision meant, and whether it is served. Only the latest may not be."""
     row = models.get(db, choice.model_id)
     if choice.tag not in ("", LATEST):

@@ -41,7 +41,8 @@ class Snapshot:
     def nbytes(self) -> int:
         vectors = 3 * self.decomposition.mean.nbytes
         names = 64 * len(self.definition.columns.names)
-        return self.decomposition.components.nbytes + self.dormant.nbytes + vectors + names
+        matrices = self.decomposition.components, self.decomposition.precision, self.dormant
+        return sum(matrix.nbytes for matrix in matrices) + vectors + names
 
 
 def first(model_id: str, revision: int, definition: Definition, found: Decomposition) -> Snapshot:
@@ -50,20 +51,23 @@ def first(model_id: str, revision: int, definition: Definition, found: Decomposi
 
 def following(previous: Snapshot, revision: int, found: Decomposition) -> Snapshot:
     """The next revision of a model, pointing the way that `previous` does."""
-    directions = previous.decomposition.components
-    if len(previous.dormant):
-        directions = np.concatenate([directions, previous.dormant])
-    components = found.components * signs.as_before(found.components, directions)[:, None]
+    served_before = previous.decomposition.components
+    components = (
+        found.components
+        * signs.as_before(found.components, served_before, previous.dormant)[:, None]
+    )
     return replace(
         previous,
         revision=revision,
         decomposition=replace(found, components=components),
-        dormant=directions[len(components) :].copy(),
+        dormant=signs.left_behind(components, served_before, previous.dormant),
     )
 
 
 def load(db: Transaction, model_id: str, revision: int) -> Snapshot:
     record = records.find(db, model_id, Kind.SNAPSHOT, revision)
+    if record is None and served.has(db, model_id, revision):
+        raise records.damaged(model_id, f"its snapshot at revision {revision} is missing")
     if record is None:
         raise not_kept(model_id, revision, models.get(db, model_id).revision)
     found = Decomposition(**{field.name: record[field.name] for field in fields(Decomposition)})

@@ -1,28 +1,33 @@
-"""Training data from the chunks of one batch."""
+"""The chunks of one batch, checked and passed on as they arrive."""
 
 import numpy as np
 
-from streampca.columns import Columns, Names
 from streampca.errors import InvalidArgumentError
+from streampca.gaps import Gaps
 from streampca.limits import check_state, check_width
-from streampca.moments import Accumulator, Batch, Moments
+from streampca.moments import Batch, Moments
 from streampca.moments.state import packed_length, unpack_scatter
+from streampca.moments.witnesses import Witnesses
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.chunks import Carrier
 from streampca.wire.matrix import AS_VALUES, read_matrix, read_vector
 from streampca_server.numerics.plausibility import check_plausible, implausible
+from streampca_server.registry.claims import Claim
+from streampca_server.registry.intake import Intake
+from streampca_server.registry.updates import Update
+from streampca_server.rpc.offload import compute, work_to_learn
 
 
 class Assembler:
-    """Checks the chunks of one batch as they arrive, and sums them up in bounded memory."""
-
-    def __init__(self, names: Names) -> None:
-        self.names = names
+    def __init__(self, intake: Intake) -> None:
         self.came_as_values = False
-        self._accumulator: Accumulator | None = None
+        self._intake = intake
+        self._n_rows = 0
         self._unfinished: _UnfinishedMoments | None = None
+        # The total so far, because any chunk may set off a merge of those before it.
+        self._work = 0
 
-    def add(self, message: Carrier) -> None:
+    async def add(self, message: Carrier) -> None:
         has_rows, has_moments = message.HasField("rows"), message.HasField("moments")
         has_more = isinstance(message, pb.Chunk) and message.HasField("more_scatter")
         if has_rows + has_moments + has_more != 1 or (message.weights and not has_rows):
@@ -31,39 +36,38 @@ class Assembler:
                 "INVALID_DATA",
             )
         if isinstance(message, pb.Chunk) and has_more:
-            self._add_scatter(message.more_scatter)
+            await compute(self._work, lambda: self._add_scatter(message.more_scatter))
             return
         self._check_nothing_unfinished()
         if has_moments:
             self._unfinished = _UnfinishedMoments(message.moments)
-            self._add_scatter(message.moments.scatter)
+            width = len(message.moments.mean)
+            self._work += min(message.moments.n_samples, width) * width * (width + 64)
+            await compute(self._work, lambda: self._add_scatter(message.moments.scatter))
             return
         rows = read_matrix(message.rows)
-        if self._accumulator is None:
-            self.came_as_values = message.rows.data_type == AS_VALUES
-        accumulator = self._accumulator_for(rows.shape[1])
         weights = read_vector(message.weights) if message.weights else None
-        accumulator.add_rows(Batch(rows, weights, self.names, accumulator.n_samples))
+        batch = Batch(rows, weights, self._intake.sender.names, self._n_rows)
+        feed = self._intake.student(rows.shape[1]).feed
+        if not self._n_rows:
+            self.came_as_values = message.rows.data_type == AS_VALUES
+        self._n_rows += len(rows)
+        self._work += work_to_learn(batch, feed.lineup.options)
+        await compute(self._work, lambda: feed.add_rows(batch))
 
-    def finish(self) -> Moments:
+    async def finish(self, claim: Claim | None) -> tuple[Update, Gaps]:
         self._check_nothing_unfinished()
-        if self._accumulator is None or not self._accumulator.n_samples:
+        if not self._n_rows:
             raise InvalidArgumentError("got no rows; at least one is needed", "NO_ROWS")
-        return self._accumulator.take()
-
-    def _accumulator_for(self, n_features: int) -> Accumulator:
-        if self._accumulator is None:
-            Columns(n_features, self.names).check()
-            self._accumulator = Accumulator(n_features)
-        Columns(n_features).order_for(Columns(self._accumulator.n_features))
-        return self._accumulator
+        return await compute(self._work, lambda: self._intake.take(claim))
 
     def _add_scatter(self, data: bytes) -> None:
-        if self._unfinished is None:
+        if (unfinished := self._unfinished) is None:
             raise InvalidArgumentError("`more_scatter` must follow `moments`", "INVALID_DATA")
-        if moments := self._unfinished.extend(data):
-            self._unfinished = None
-            self._accumulator_for(moments.n_features).add(moments)
+        if moments := unfinished.extend(data):
+            feed = self._intake.student(moments.n_features).feed
+            feed.add_moments(moments, self._intake.sender.names, unfinished.half_life)
+            self._unfinished, self._n_rows = None, self._n_rows + moments.n_samples
 
     def _check_nothing_unfinished(self) -> None:
         if self._unfinished is not None:
@@ -77,6 +81,7 @@ class _UnfinishedMoments:
         check_state(message.n_samples, n_features)
         if message.n_samples == 0 or len(message.mean_remainder) not in (0, n_features):
             raise implausible("they need at least one row, and no mean_remainder or one per column")
+        self.half_life = None if message.half_life in (0, np.inf) else message.half_life
         self._message = message
         # Pages are only taken as bytes arrive to fill them.
         self._packed = np.empty(packed_length(message.n_samples, n_features), "<f8")
@@ -92,13 +97,15 @@ class _UnfinishedMoments:
         if end < self._packed.nbytes:
             return None
         message = self._message
-        mean = read_vector(message.mean)
+        count, weight, mean = message.n_samples, message.total_weight, read_vector(message.mean)
         moments = Moments(
-            message.n_samples,
-            message.total_weight,
+            count,
+            weight,
+            message.squared_weight or weight * (weight / count),
             mean,
             read_vector(message.mean_remainder) if message.mean_remainder else np.zeros_like(mean),
-            unpack_scatter(self._packed, message.n_samples, len(mean)),
+            unpack_scatter(self._packed, len(mean), is_factored=count <= len(mean)),
+            _read_witnesses(message.witnesses, len(mean)),
         )
         check_plausible(moments)
         return moments
@@ -107,3 +114,12 @@ class _UnfinishedMoments:
         return implausible(
             f"the scatter needs {self._packed.nbytes:,} bytes; got {self._received + extra:,}"
         )
+
+
+def _read_witnesses(message: pb.Witnesses, n_features: int) -> Witnesses:
+    recent, sample = (
+        np.asarray(read_matrix(rows), np.float64) if rows.rows else np.empty((0, n_features))
+        for rows in (message.recent, message.sample)
+    )
+    weights, keys = read_vector(message.recent_weights), read_vector(message.sample_keys)
+    return Witnesses(recent, weights, sample, keys)

@@ -1,184 +1,173 @@
 """Fit, PartialFit and MergeModels."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from streampca.columns import Columns, Names
-from streampca.errors import InvalidArgumentError
-from streampca.limits import check_name
-from streampca.moments import Moments
-from streampca.options import Options
+from streampca.errors import Error, FailedPreconditionError, InvalidArgumentError
+from streampca.gaps import NO_GAPS, Gaps
 from streampca.v1 import pca_pb2 as pb
-from streampca.wire.chunks import Carrier
-from streampca.wire.options import decode_options
+from streampca.wire.options import decode_options, write_gaps
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.claims import Claim
-from streampca_server.registry.definition import Definition
-from streampca_server.registry.learner import Learner, Target
-from streampca_server.registry.log import Update
+from streampca_server.registry.fitter import Fitter, Target
+from streampca_server.registry.intake import Intake, Sender
+from streampca_server.registry.learner import Learner
 from streampca_server.registry.snapshots import Snapshot
+from streampca_server.registry.updates import Acknowledgement, Update
 from streampca_server.rpc.assembler import Assembler
 from streampca_server.rpc.backlog import Backlog
 from streampca_server.rpc.inbox import Inbox, shutting_down
-from streampca_server.rpc.offload import compute
 from streampca_server.rpc.replies import encode_info, encode_model
+from streampca_server.rpc.senders import read_claim, read_sender
+
+
+@dataclass(frozen=True, slots=True)
+class _Arrival:
+    sequence: int
+    update: Update
+    gaps: Gaps
 
 
 @dataclass(frozen=True, slots=True)
 class LearningServicer:
+    fitter: Fitter
     learner: Learner
     catalogue: Catalogue
 
     async def fit(self, request: pb.FitRequest) -> pb.FitResponse:
-        target, options = _target(request, "fit"), decode_options(request.options)
-        intake = _Intake(tuple(request.feature_names))
-        await intake.add(request)
-        snapshot = await self.learner.earlier_fit(target) or await self._fit(
-            target, options, intake
-        )
-        return pb.FitResponse(model=encode_model(snapshot, as_bytes=intake.as_bytes))
+        target, intake = _target(request, "fit"), _new_model(request)
+        earlier, assembler = await self.fitter.earlier(target), Assembler(intake)
+        await assembler.add(request)
+        reply = pb.FitResponse()
+        await self._fit(reply, target, intake, assembler, earlier)
+        return reply
 
     async def fit_stream(self, inbox: Inbox[pb.FitStreamRequest]) -> pb.FitStreamResponse:
         header: pb.FitStreamRequest.Header = await inbox.header()
-        target, options = _target(header, "fit"), decode_options(header.options)
-        earlier = await self.learner.earlier_fit(target)
-        intake = _Intake(tuple(header.feature_names))
+        target, intake = _target(header, "fit"), _new_model(header)
+        earlier, assembler = await self.fitter.earlier(target), Assembler(intake)
         committed = False
         async for message in inbox:
             if committed:
                 raise InvalidArgumentError("`commit` must be the last message", "INVALID_STREAM")
             committed = message.HasField("commit")
             if not committed:
-                await intake.add(message.chunk)
+                await assembler.add(message.chunk)
         # grpcio shows a sender that failed halfway as a clean end of stream.
         if not committed:
             raise InvalidArgumentError(
                 "the stream ended without `commit`, so nothing was fitted", "INVALID_STREAM"
             )
-        snapshot = earlier or await self._fit(target, options, intake)
-        return pb.FitStreamResponse(model=encode_model(snapshot, as_bytes=intake.as_bytes))
+        reply = pb.FitStreamResponse()
+        await self._fit(reply, target, intake, assembler, earlier)
+        return reply
 
     async def merge_models(self, request: pb.MergeModelsRequest) -> pb.MergeModelsResponse:
-        snapshot = await self.learner.merge(
+        snapshot = await self.fitter.merge(
             _target(request, "merge"), request.source_ids[:], decode_options(request.options)
         )
         return pb.MergeModelsResponse(model=encode_model(snapshot, as_bytes=request.as_bytes))
 
     async def partial_fit(self, request: pb.PartialFitRequest) -> pb.PartialFitResponse:
-        check_name("model ID", request.model_id)
-        options = decode_options(request.options)
-        claim = _claim(request.request_id, request.producer_id, request.sequence)
-        intake = _Intake(tuple(request.feature_names))
-        await intake.add(request)
-        moments = await intake.finish()
-        asked = Definition(options, Columns(moments.n_features, intake.names))
-        (done,) = await self.learner.partial_fit(request.model_id, asked, [Update(moments, claim)])
-        return pb.PartialFitResponse(
-            revision=done.revision, n_samples=done.n_samples, duplicate=done.duplicate
-        )
+        sender = read_sender(request.model_id, request.feature_names, request)
+        claim = read_claim(sender, request)
+        try:
+            intake = await self.learner.open(sender)
+            assembler = Assembler(intake)
+            await assembler.add(request)
+            update, gaps = await assembler.finish(claim)
+        except (InvalidArgumentError, FailedPreconditionError):
+            # A batch that was counted need not suit the model that has replaced that one.
+            if (done := await self.learner.earlier(sender.model_id, claim)) is None:
+                raise
+            gaps = NO_GAPS
+        else:
+            (done,) = await self.learner.append(intake.destination, [update])
+        reply = pb.PartialFitResponse()
+        _acknowledge(reply, done, gaps)
+        return reply
 
     async def partial_fit_stream(
         self, inbox: Inbox[pb.PartialFitStreamRequest]
     ) -> AsyncIterator[pb.PartialFitStreamResponse]:
         header: pb.PartialFitStreamRequest.Header = await inbox.header()
-        options, names = decode_options(header.options), tuple(header.feature_names)
-        yield await self._opening(header, options, names)
+        intake = await self.learner.open(read_sender(header.model_id, header.feature_names, header))
+        opening = pb.PartialFitStreamResponse(sequence=intake.last_sequence)
+        if entry := await self.catalogue.find(header.model_id):
+            opening.revision, opening.n_samples = entry.row.revision, entry.row.n_samples
+            opening.info.CopyFrom(encode_info(entry, with_names=True))
+        yield opening
         # Batches that arrive during a commit go into the next one together.
-        async with Backlog(_batches(inbox, header.producer_id, names), _size) as backlog:
-            while batches := await backlog.take():
-                updates = [update for _, update in batches]
-                asked = Definition(options, Columns(updates[0].moments.n_features, names))
-                acknowledgements = await self.learner.partial_fit(header.model_id, asked, updates)
-                for (sequence, _), done in zip(batches, acknowledgements, strict=True):
-                    yield pb.PartialFitStreamResponse(
-                        sequence=sequence,
-                        revision=done.revision,
-                        n_samples=done.n_samples,
-                        duplicate=done.duplicate,
-                    )
+        async with Backlog(_arrivals(inbox, intake), lambda a: a.update.data.nbytes) as backlog:
+            while arrivals := await backlog.take():
+                async for arrival, done in self._commit(intake, arrivals):
+                    reply = pb.PartialFitStreamResponse(sequence=arrival.sequence)
+                    _acknowledge(reply, done, arrival.gaps)
+                    yield reply
 
-    async def _opening(
-        self, header: pb.PartialFitStreamRequest.Header, options: Options, names: Names
-    ) -> pb.PartialFitStreamResponse:
-        entry, sequence = await self.catalogue.position(header.model_id, header.producer_id)
-        if entry is None:
-            return pb.PartialFitStreamResponse()
-        columns = Columns(len(names), names) if names else entry.definition.columns
-        Definition(options, columns).order_for(entry.definition, header.model_id)
-        return pb.PartialFitStreamResponse(
-            sequence=sequence,
-            revision=entry.row.revision,
-            n_samples=entry.row.n_samples,
-            info=encode_info(entry, with_names=True),
-        )
+    async def _commit(
+        self, intake: Intake, arrivals: Sequence[_Arrival]
+    ) -> AsyncIterator[tuple[_Arrival, Acknowledgement]]:
+        """Commit the batches together or, if that is refused, those before the one at fault."""
+        try:
+            done = await self.learner.append(intake.destination, [a.update for a in arrivals])
+        except Error as error:
+            if len(arrivals) == 1 or error.reason not in ("STATE_LIMIT", "SEQUENCE_OVERLAP"):
+                raise
+            for arrival in arrivals:
+                yield arrival, (await self.learner.append(intake.destination, [arrival.update]))[0]
+        else:
+            for pair in zip(arrivals, done, strict=True):
+                yield pair
 
-    async def _fit(self, target: Target, options: Options, intake: "_Intake") -> Snapshot:
-        moments = await intake.finish()
-        asked = Definition(options, Columns(moments.n_features, intake.names))
-        return await self.learner.fit(target, asked, moments)
-
-
-class _Intake:
-    """An Assembler whose arithmetic leaves the event loop once there is enough of it."""
-
-    def __init__(self, names: Names) -> None:
-        self.names = names
-        self._assembler = Assembler(names)
-        self._work = 0
-
-    @property
-    def as_bytes(self) -> bool:
-        return not self._assembler.came_as_values
-
-    async def add(self, message: Carrier) -> None:
-        rows, width = message.rows, len(message.moments.mean)
-        # The total so far, because any chunk may set off a merge of those before it.
-        self._work += rows.rows * rows.columns * (min(rows.rows, rows.columns) + 64)
-        self._work += min(message.moments.n_samples, width) * width * (width + 64)
-        await compute(self._work, lambda: self._assembler.add(message))
-
-    async def finish(self) -> Moments:
-        return await compute(self._work, self._assembler.finish)
+    async def _fit(
+        self,
+        reply: pb.FitResponse | pb.FitStreamResponse,
+        target: Target,
+        intake: Intake,
+        assembler: Assembler,
+        earlier: Snapshot | None,
+    ) -> None:
+        update, gaps = await assembler.finish(None)
+        snapshot = earlier or await self.fitter.fit(target, intake.destination.assumed, update)
+        reply.model.CopyFrom(encode_model(snapshot, as_bytes=not assembler.came_as_values))
+        write_gaps(reply.gaps, gaps)
 
 
-async def _batches(
-    inbox: Inbox[pb.PartialFitStreamRequest], producer_id: str, names: Names
-) -> AsyncIterator[tuple[int, Update]]:
-    intake: _Intake | None = None
-    first: Columns | None = None
+async def _arrivals(
+    inbox: Inbox[pb.PartialFitStreamRequest], intake: Intake
+) -> AsyncIterator[_Arrival]:
+    assembler: Assembler | None = None
     async for message in inbox:
-        intake = intake or _Intake(names)
-        await intake.add(message.chunk)
+        assembler = assembler or Assembler(intake)
+        await assembler.add(message.chunk)
         if message.more:
             continue
-        moments, intake = await intake.finish(), None
-        first = first or Columns(moments.n_features)
-        Columns(moments.n_features).order_for(first)
-        sequence = message.sequence if producer_id else 0
-        yield message.sequence, Update(moments, _claim(message.request_id, producer_id, sequence))
+        yield _Arrival(
+            message.sequence, *await assembler.finish(read_claim(intake.sender, message))
+        )
+        assembler = None
         if inbox.is_draining:
             raise shutting_down()
-    if intake is not None:
+    if assembler is not None:
         raise InvalidArgumentError(
             "the stream ended inside a batch, so that batch was not counted", "INVALID_STREAM"
         )
 
 
-def _size(batch: tuple[int, Update]) -> int:
-    return batch[1].moments.nbytes
+def _acknowledge(
+    reply: pb.PartialFitResponse | pb.PartialFitStreamResponse, done: Acknowledgement, gaps: Gaps
+) -> None:
+    reply.revision, reply.n_samples, reply.duplicate = done.revision, done.n_samples, done.duplicate
+    write_gaps(reply.gaps, gaps)
+
+
+def _new_model(request: pb.FitRequest | pb.FitStreamRequest.Header) -> Intake:
+    options = decode_options(request.options)
+    return Intake(Sender(request.model_id, options, tuple(request.feature_names)))
 
 
 def _target(
     request: pb.FitRequest | pb.FitStreamRequest.Header | pb.MergeModelsRequest, verb: str
 ) -> Target:
     return Target(request.model_id, request.replace, Claim.of_request(verb, request.request_id))
-
-
-def _claim(request_id: str, producer_id: str, sequence: int) -> Claim | None:
-    if not (producer_id or sequence):
-        return Claim.of_request("partial_fit", request_id)
-    if request_id:
-        raise InvalidArgumentError(
-            "give a request ID, or a producer ID with a sequence, but not both", "INVALID_CLAIM"
-        )
-    return Claim.of_producer(producer_id, sequence)

@@ -45,7 +45,8 @@ class ManagingServicer:
         self, request: pb.GetCovarianceRequest
     ) -> AsyncIterator[pb.GetCovarianceResponse]:
         choice = Choice(request.model_id, request.revision, request.tag)
-        revision, moments = await self.reader.moments(choice)
+        state = await self.reader.state_at(choice)
+        revision, moments = state.revision, state.moments
         check_enough_rows(moments)
         width = moments.n_features
         if 8 * width**2 > MAX_STATE_BYTES:

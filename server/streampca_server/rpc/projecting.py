@@ -1,16 +1,18 @@
 """Transform and InverseTransform."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from streampca.columns import Columns, Names
 from streampca.errors import InvalidArgumentError, ResourceExhaustedError, quote
+from streampca.gaps import NO_GAPS, has_gaps
 from streampca.limits import MAX_MESSAGE_BYTES
-from streampca.moments import Array, Batch, Floats
+from streampca.moments import Array, Batch
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.matrix import read_matrix, row_spans, write_matrix
+from streampca.wire.options import write_gaps
+from streampca_server.numerics.lineup import Lineup
 from streampca_server.registry.reader import Choice, Reader
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.rpc.inbox import Inbox
@@ -24,11 +26,13 @@ class ProjectingServicer:
     reader: Reader
 
     async def transform(self, request: pb.TransformRequest) -> pb.TransformResponse:
-        rows = read_matrix(request.rows)
+        batch = Batch(read_matrix(request.rows), None, tuple(request.feature_names))
         snapshot = await self.reader.snapshot(_choice(request))
-        job = _forward(snapshot, rows, request.rows.data_type, tuple(request.feature_names), 0)
-        reply = pb.TransformResponse(revision=snapshot.revision)
-        await job.run(reply.scores, slice(0, len(rows)))
+        lineup = Lineup(snapshot.definition.options, snapshot.definition.columns)
+        count = len(snapshot.decomposition.components)
+        _check_reply_size(batch, count, "TransformStream")
+        reply = pb.TransformResponse()
+        await _forward(reply, snapshot, lineup, batch, request.rows.data_type)
         return reply
 
     async def transform_stream(
@@ -37,33 +41,28 @@ class ProjectingServicer:
         header: pb.TransformStreamRequest.Header = await inbox.header()
         choice, names, seen = _choice(header), tuple(header.feature_names), 0
         snapshot = await self.reader.snapshot(choice)
+        lineup = Lineup(snapshot.definition.options, snapshot.definition.columns)
         async for message in inbox:
-            rows = read_matrix(message.rows)
+            batch = Batch(read_matrix(message.rows), None, names, seen)
             if header.follow:
                 snapshot = await self.reader.snapshot(choice)
-            job = _forward(snapshot, rows, message.rows.data_type, names, seen)
-            for span in row_spans(len(rows), 8 * len(snapshot.decomposition.components)):
-                reply = pb.TransformStreamResponse(revision=snapshot.revision)
-                await job.run(reply.scores, span)
+                lineup = lineup.moved_to(snapshot.definition.options, snapshot.definition.columns)
+            for span in row_spans(batch.n_samples, 8 * len(snapshot.decomposition.components)):
+                reply = pb.TransformStreamResponse()
+                await _forward(reply, snapshot, lineup, batch.part(span), message.rows.data_type)
                 yield reply
-            seen += len(rows)
+            seen += batch.n_samples
 
     async def inverse_transform(
         self, request: pb.InverseTransformRequest
     ) -> pb.InverseTransformResponse:
-        scores = read_matrix(request.scores)
+        batch = Batch(read_matrix(request.scores))
         choice = Choice(request.model_id, request.revision, request.tag)
         snapshot = await self.reader.snapshot_for_scores(choice)
-        job = _backward(snapshot, scores, request.scores.data_type, 0)
         columns = snapshot.definition.columns
-        if len(scores) * columns.count * scores.itemsize > MAX_MESSAGE_BYTES:
-            raise ResourceExhaustedError(
-                f"{len(scores):,} rows of {columns.count:,} columns would pass the limit of "
-                f"{MAX_MESSAGE_BYTES >> 20} MiB on a message; use InverseTransformStream",
-                "MESSAGE_LIMIT",
-            )
-        reply = pb.InverseTransformResponse(revision=snapshot.revision, feature_names=columns.names)
-        await job.run(reply.rows, slice(0, len(scores)))
+        _check_reply_size(batch, columns.count, "InverseTransformStream")
+        reply = pb.InverseTransformResponse(feature_names=columns.names)
+        await _backward(reply, snapshot, batch, request.scores.data_type)
         return reply
 
     async def inverse_transform_stream(
@@ -74,72 +73,87 @@ class ProjectingServicer:
         snapshot = await self.reader.snapshot_for_scores(choice)
         names, seen = snapshot.definition.columns.names, 0
         async for message in inbox:
-            scores = read_matrix(message.scores)
-            job = _backward(snapshot, scores, message.scores.data_type, seen)
-            for span in row_spans(len(scores), 8 * snapshot.definition.columns.count):
-                reply = pb.InverseTransformStreamResponse(
-                    revision=snapshot.revision, feature_names=names
-                )
-                await job.run(reply.rows, span)
+            batch = Batch(read_matrix(message.scores), first_row=seen)
+            for span in row_spans(batch.n_samples, 8 * snapshot.definition.columns.count):
+                reply = pb.InverseTransformStreamResponse(feature_names=names)
+                await _backward(reply, snapshot, batch.part(span), message.scores.data_type)
                 yield reply
                 names = ()
-            seen += len(scores)
+            seen += batch.n_samples
 
 
-@dataclass(slots=True)
-class _Job:
-    """A linear map to apply to one message's matrix, and to answer in that matrix's form."""
-
-    apply: Callable[[Floats], Array]
-    work_per_row: int
-    given: Batch
-    data_type: pb.DataType
-
-    async def run(self, reply: pb.Matrix, span: slice) -> None:
-        given = self.given
-        part = Batch(given.rows[span], None, given.names, given.first_row + span.start)
-        await compute(len(part.rows) * self.work_per_row, lambda: self._answer(reply, part))
+async def _forward(
+    reply: pb.TransformResponse | pb.TransformStreamResponse,
+    snapshot: Snapshot,
+    lineup: Lineup,
+    batch: Batch,
+    data_type: pb.DataType,
+) -> None:
+    found = snapshot.decomposition
 
     @np.errstate(all="ignore")
-    def _answer(self, reply: pb.Matrix, part: Batch) -> None:
-        part.check_values()
-        result = self.apply(part.rows)
-        largest = _LARGEST[part.rows.itemsize]
-        if not float(np.vdot(result, result)) <= largest:
-            fits = (np.abs(result) <= largest).all(axis=1)
-            if not fits.all():
-                raise InvalidArgumentError(
-                    f"the answer for row {part.first_row + int(fits.argmin())} is too large for "
-                    f"float{8 * part.rows.itemsize}",
-                    "ANSWER_OVERFLOW",
-                )
-        write_matrix(reply, result, self.data_type)
+    def work() -> None:
+        parts, gaps = [], NO_GAPS
+        for block in lineup.blocks(batch):
+            parts.append(block.apply(found.transform))
+            gaps = gaps.plus(block.gaps)
+        _answer(
+            reply.scores, parts[0] if len(parts) == 1 else np.concatenate(parts), batch, data_type
+        )
+        write_gaps(reply.gaps, gaps)
+
+    reply.revision = snapshot.revision
+    per_row = found.components.size + 16 * (len(found.mean) + found.precision.size)
+    await compute(batch.n_samples * per_row, work)
 
 
-def _forward(
-    snapshot: Snapshot, rows: Floats, data_type: pb.DataType, names: Names, first_row: int
-) -> _Job:
-    found = snapshot.decomposition
-    order = Columns(rows.shape[1], names).order_for(snapshot.definition.columns)
-
-    def apply(part: Floats) -> Array:
-        return found.transform(part if order is None else part.take(order, axis=1))
-
-    work = found.components.size + 16 * rows.shape[1]
-    return _Job(apply, work, Batch(rows, None, names, first_row), data_type)
-
-
-def _backward(snapshot: Snapshot, scores: Floats, data_type: pb.DataType, first_row: int) -> _Job:
-    found = snapshot.decomposition
-    count, n_features = found.components.shape
-    if scores.shape[1] != count:
+async def _backward(
+    reply: pb.InverseTransformResponse | pb.InverseTransformStreamResponse,
+    snapshot: Snapshot,
+    batch: Batch,
+    data_type: pb.DataType,
+) -> None:
+    found, definition = snapshot.decomposition, snapshot.definition
+    count, width = len(found.components), definition.columns.count
+    if batch.rows.shape[1] != count:
         raise InvalidArgumentError(
-            f"got {scores.shape[1]:,} scores to a row; revision {snapshot.revision} of model "
+            f"got {batch.rows.shape[1]:,} scores to a row; revision {snapshot.revision} of model "
             f"{quote(snapshot.model_id)} has {count:,} components",
             "COLUMN_MISMATCH",
         )
-    work = (count + 16) * n_features
-    return _Job(found.inverse_transform, work, Batch(scores, None, (), first_row), data_type)
+
+    @np.errstate(all="ignore")
+    def work() -> None:
+        batch.may_have_gaps = definition.options.missing == "skip"
+        batch.check_values()
+        _answer(reply.rows, found.inverse_transform(batch.rows, width), batch, data_type)
+
+    reply.revision = snapshot.revision
+    await compute(batch.n_samples * (count + 16) * width, work)
+
+
+def _answer(reply: pb.Matrix, result: Array, given: Batch, data_type: pb.DataType) -> None:
+    """Write the result in the form and the type of what was given, if it fits that type."""
+    largest = _LARGEST[given.rows.itemsize]
+    if not float(np.vdot(result, result)) <= largest:
+        was_skipped = has_gaps(given.rows) & np.isnan(result).all(axis=1)
+        fits = (np.abs(result) <= largest).all(axis=1) | was_skipped
+        if not fits.all():
+            raise InvalidArgumentError(
+                f"the answer for row {given.first_row + int(fits.argmin())} is too large for "
+                f"float{8 * given.rows.itemsize}",
+                "ANSWER_OVERFLOW",
+            )
+    write_matrix(reply, result, data_type)
+
+
+def _check_reply_size(given: Batch, n_columns: int, instead: str) -> None:
+    if given.n_samples * n_columns * given.rows.itemsize > MAX_MESSAGE_BYTES:
+        raise ResourceExhaustedError(
+            f"{given.n_samples:,} rows of {n_columns:,} columns would pass the limit of "
+            f"{MAX_MESSAGE_BYTES >> 20} MiB on a message; use {instead}",
+            "MESSAGE_LIMIT",
+        )
 
 
 def _choice(request: pb.TransformRequest | pb.TransformStreamRequest.Header) -> Choice:

@@ -23,10 +23,10 @@ def encode_model(snapshot: Snapshot, *, as_bytes: bool) -> pb.Model:
         options=encode_options(definition.options),
         n_samples=found.n_samples,
         total_weight=found.total_weight,
-        n_features=definition.columns.count,
+        n_features=definition.n_features,
         n_components=len(found.components),
         rank=found.rank,
-        feature_names=definition.columns.names,
+        feature_names=definition.feature_names,
         noise_variance=found.noise_variance,
         **{name: getattr(found, name).tolist() for name in _VECTORS},
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, select
 
 from streampca.errors import NotFoundError, quote
-from streampca_server.storage.schema import models, records, retired, served, tags
+from streampca_server.storage.schema import models, records, retired, series, served, tags
 from streampca_server.storage.transaction import Transaction, key, keyed
 
 _GET = select(models).where(keyed(models, "id"))
@@ -20,7 +20,7 @@ _PAGE = (
     .limit(bindparam("_size"))
 )
 _DELETE = [
-    *(t.delete().where(t.c.model_id == bindparam("_id")) for t in (records, served, tags)),
+    *(t.delete().where(t.c.model_id == bindparam("_id")) for t in (records, series, served, tags)),
     models.delete().where(keyed(models, "id")),
 ]
 _RETIRE = retired.insert()

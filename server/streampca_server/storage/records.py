@@ -1,25 +1,19 @@
-"""The `records` table: named numbers and arrays, stored in checksummed parts.
+"""The `records` table: checkpoints, updates and snapshots, in checksummed parts."""
 
-A record is the length of a JSON header, the header, then its arrays as little-endian float64.
-"""
-
-import json
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from enum import StrEnum
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
-import numpy as np
 from sqlalchemy import bindparam, select
 from xxhash import xxh3_64_digest
 
 from streampca.errors import DataLossError, quote
+from streampca_server.storage import codec
+from streampca_server.storage.codec import Record
 from streampca_server.storage.schema import records
 from streampca_server.storage.transaction import Transaction, key, keyed
 
-Record = Mapping[str, Any]
 # Parts keep every value far below the databases' limits, and every copy of one short.
 _PART_BYTES = 1 << 20
 
@@ -47,7 +41,7 @@ class Kind(StrEnum):
 
 def put(db: Transaction, model_id: str, kind: Kind, revision: int, record: Record) -> None:
     identity: dict[str, object] = {"model_id": model_id, "kind": kind.value, "revision": revision}
-    for part, data in enumerate(_encode(record)):
+    for part, data in enumerate(_parts(record)):
         db.run(_INSERT, identity | {"part": part, "checksum": xxh3_64_digest(data), "data": data})
 
 
@@ -56,7 +50,7 @@ def read(db: Transaction, model_id: str, kind: Kind, first: int, last: int) -> I
     span = key(model_id=model_id, kind=kind.value, first=first, last=last)
     for revision, rows in groupby(db.rows(_READ, span), itemgetter(0)):
         try:
-            yield _decode(_verified(checksum, data) for _, checksum, data in rows)
+            yield codec.decode(b"".join(_verified(checksum, data) for _, checksum, data in rows))
         except ValueError as error:
             raise damaged(model_id, f"its {kind} at revision {revision} is corrupt") from error
 
@@ -77,13 +71,8 @@ def damaged(model_id: str, fault: str) -> DataLossError:
     return DataLossError(f"model {quote(model_id)} is damaged: {fault}", "STORE_DAMAGED")
 
 
-def _encode(record: Record) -> list[bytes | memoryview]:
-    arrays = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
-    values = {name: value for name, value in record.items() if name not in arrays}
-    header = json.dumps([values, {name: array.shape for name, array in arrays.items()}]).encode()
-    header += b" " * (-len(header) % 8)  # Keeps the arrays aligned.
-    pieces = [memoryview(len(header).to_bytes(8, "little") + header)]
-    pieces += (np.ascontiguousarray(a, "<f8").ravel().view(np.uint8).data for a in arrays.values())
+def _parts(record: Record) -> list[bytes | memoryview]:
+    pieces = codec.encode(record)
     if sum(map(len, pieces)) <= _PART_BYTES:
         return [b"".join(pieces)]
     return [p[at : at + _PART_BYTES] for p in pieces for at in range(0, len(p), _PART_BYTES)]
@@ -93,13 +82,3 @@ def _verified(checksum: bytes, data: bytes) -> bytes:
     if xxh3_64_digest(data) != checksum:
         raise ValueError("wrong checksum")
     return data
-
-
-def _decode(parts: Iterable[bytes]) -> Record:
-    data = b"".join(parts)
-    offset = 8 + int.from_bytes(data[:8], "little")
-    record, shapes = json.loads(data[8:offset])
-    for name, shape in shapes.items():
-        record[name] = np.frombuffer(data, "<f8", math.prod(shape), offset).reshape(shape)
-        offset += record[name].nbytes
-    return dict(record)

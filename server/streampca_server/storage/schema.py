@@ -82,6 +82,16 @@ tags = Table(
     sqlite_with_rowid=False,
 )
 
+series = Table(
+    "series",
+    metadata,
+    Column("model_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("expires_at", Double, nullable=False),
+    Column("checksum", LargeBinary, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
 receipts = Table(
     "receipts",
     metadata,

@@ -25,7 +25,7 @@ _DIALECT = sqlite.dialect(paramstyle="named")
 _FILE_NAME = "streampca.db"
 # Another server on the same store may hold the write lock for as long as a 1 GiB write takes.
 _BUSY_SECONDS = 60
-_WAL_BYTES = 8 << 20
+_WAL_BYTES = 4 << 20
 _PRAGMAS = (
     # In WAL mode only FULL syncs each commit, and macOS needs fullfsync to reach the disk.
     "synchronous = FULL",
@@ -164,6 +164,7 @@ def _check(path: Path) -> None:
                     "STORE_FORMAT",
                 )
             (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
+            (page_size,) = db.execute("PRAGMA page_size").fetchone()
             present = {name for (name,) in db.execute("SELECT name FROM sqlite_schema")}
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
@@ -171,6 +172,9 @@ def _check(path: Path) -> None:
         raise _damaged(path, str(error)) from error
     if verdict != "ok":
         raise _damaged(path, " ".join(verdict.split()))
+    # SQLite reads the lost end of a page as zeros. Only a WAL could hold the real bytes.
+    if mode == "rw" and path.stat().st_size % page_size:
+        raise _damaged(path, "the file ends inside a page")
     if missing := sorted(set(metadata.tables) - present):
         raise _damaged(path, f"it lacks the tables {', '.join(missing)}")
 

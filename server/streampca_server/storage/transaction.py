@@ -21,7 +21,7 @@ class Transaction:
         """Returns the number of rows changed."""
         text, literals = _compile(statement, self._dialect, tuple(values))
         self._cursor.execute(text, {**literals, **values})
-        return self._cursor.rowcount
+        return int(self._cursor.rowcount)
 
     def rows(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
         self.run(statement, values)

@@ -1,27 +1,29 @@
 """The asyncio client: a shell that carries out the steps of each call without blocking the loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
-from streampca.calls import learning, managing, projecting
-from streampca.calls.outbox import Outbox, Progress
+from streampca.aio.monitor import AsyncMonitor
+from streampca.aio.stream import AsyncStream
+from streampca.calls import learning, managing, projecting, scoring
+from streampca.calls.outbox import Outbox
 from streampca.calls.session import (
-    CHANNEL_OPTIONS,
     DEFAULT_ADDRESS,
     DEFAULT_RETRY_FOR,
     DEFAULT_TIMEOUT,
     Session,
 )
-from streampca.calls.steps import END, Call, Compute, Next, Rpc, Sleep, Step
-from streampca.errors import Error
-from streampca.tables import read_table
+from streampca.calls.steps import END, AsyncRunner, Call, Compute, Next, Rpc, Sleep, Step
+from streampca.calls.watching import Watch
+from streampca.transport import CHANNEL_OPTIONS, Exchange
 from streampca.v1.pca_pb2_grpc import PcaServiceStub
 
 P = ParamSpec("P")
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -35,14 +37,14 @@ def _method(
     return method
 
 
-def _stream_method(
-    make: Callable[Concatenate[Session, P], Outbox],
-) -> Callable[Concatenate["AsyncClient", P], "AsyncStream"]:
-    def stream(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> "AsyncStream":
-        """An `AsyncStream` to a model, for `async with`, with the options of `partial_fit`."""
-        return AsyncStream(self, make(self._session, *args, **kwargs))
+def _opener(
+    make: Callable[Concatenate[Session, P], S], shell: Callable[[AsyncRunner, S], T]
+) -> Callable[Concatenate["AsyncClient", P], T]:
+    def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return shell(self._run, make(self._session, *args, **kwargs))
 
-    return stream
+    method.__doc__ = shell.__doc__
+    return method
 
 
 class AsyncClient:
@@ -57,14 +59,20 @@ class AsyncClient:
     ) -> None:
         self._session = Session(address, timeout, retry_for)
         self._channel: grpc.aio.Channel | None = None
+        self._blocking_channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        self._blocking_stub = PcaServiceStub(self._blocking_channel)
 
     fit = _method(learning.fit)
     fit_transform = _method(learning.fit_transform)
     partial_fit = _method(learning.partial_fit)
     merge = _method(learning.merge)
-    stream = _stream_method(Outbox)
+    stream = _opener(Outbox, AsyncStream)
     transform = _method(projecting.transform)
     inverse_transform = _method(projecting.inverse_transform)
+    score = _method(scoring.score)
+    monitor = _opener(Watch, AsyncMonitor)
+    get_drift = _method(scoring.get_drift)
+    get_last_sequence = _method(learning.get_last_sequence)
     get_model = _method(managing.get_model)
     get_model_info = _method(managing.get_model_info)
     get_covariance = _method(managing.get_covariance)
@@ -80,6 +88,7 @@ class AsyncClient:
 
     async def close(self) -> None:
         self._session.is_closed = True
+        self._blocking_channel.close()
         if self._channel is not None:
             await self._channel.close()
 
@@ -111,6 +120,8 @@ class AsyncClient:
 
     async def _perform(self, step: Step) -> Any:
         match step:
+            case Rpc(request=Iterator()):
+                return await self._upload(step)
             case Rpc():
                 return await self._exchange(step)
             case Compute():
@@ -123,6 +134,17 @@ class AsyncClient:
             case Sleep():
                 await asyncio.sleep(step.seconds)
 
+    async def _upload(self, step: Rpc) -> Any:
+        """Stream requests from a thread.
+
+        If a call ends while it is writing, grpc.aio reports INTERNAL in place of the status.
+        """
+        exchange = Exchange(self._blocking_stub, step)
+        try:
+            return await asyncio.to_thread(exchange.run)
+        finally:
+            exchange.cancel()
+
     async def _exchange(self, step: Rpc) -> Any:
         rpc = getattr(self._stub, step.method)(step.request, timeout=step.timeout)
         try:
@@ -134,55 +156,3 @@ class AsyncClient:
             return failure
         finally:
             rpc.cancel()
-
-
-class AsyncStream(Progress):
-    """`Stream` for asyncio. Leaving its `async with` block waits for all the rows sent."""
-
-    def __init__(self, client: AsyncClient, outbox: Outbox) -> None:
-        self._client, self._outbox = client, outbox
-        self._delivering = asyncio.Lock()
-        self._courier_task: asyncio.Task[None] | None = None
-
-    async def send(self, rows: Any, sample_weight: Any = None) -> None:
-        """Take a row or a batch, which the caller may then reuse. If this raises, it took none."""
-        table, outbox = read_table(rows), self._outbox
-        try:
-            if outbox.is_quick(table):
-                outbox.add(table, sample_weight)
-            else:
-                await asyncio.to_thread(outbox.add, table, sample_weight)
-        finally:
-            if self._courier_task is None or self._courier_task.done():
-                self._courier_task = asyncio.create_task(self._courier())
-
-    async def flush(self) -> None:
-        """Wait until every row sent so far is on the server's disk."""
-        async with self._delivering:
-            await self._client._run(self._outbox.deliver())
-
-    async def close(self) -> None:
-        self._outbox.close()
-        if self._courier_task is not None:
-            self._courier_task.cancel()
-        await self.flush()
-
-    async def __aenter__(self) -> Self:
-        await self._client._run(self._outbox.open())
-        return self
-
-    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        try:
-            await self.close()
-        except Error as failure:
-            self._note_unsent(error or failure, failure)
-            if error is None:
-                raise
-
-    async def _courier(self) -> None:
-        try:
-            while self._outbox.courier_goes_on():
-                await asyncio.sleep(self._outbox.linger)
-                await self.flush()
-        except Exception as failure:
-            self._outbox.courier_goes_on(failure)

@@ -1,6 +1,5 @@
 """The blocking client: a shell that carries out the steps of each call on the caller's thread."""
 
-import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from functools import wraps
@@ -8,21 +7,24 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
-from streampca.calls import learning, managing, projecting
-from streampca.calls.outbox import Outbox, Progress
+from streampca.blocking.monitor import Monitor
+from streampca.blocking.stream import Stream
+from streampca.calls import learning, managing, projecting, scoring
+from streampca.calls.outbox import Outbox
 from streampca.calls.session import (
-    CHANNEL_OPTIONS,
     DEFAULT_ADDRESS,
     DEFAULT_RETRY_FOR,
     DEFAULT_TIMEOUT,
     Session,
 )
-from streampca.calls.steps import END, Call, Compute, Next, Rpc, Sleep, Step
-from streampca.errors import Error, InvalidArgumentError
-from streampca.tables import read_table
+from streampca.calls.steps import END, Call, Compute, Next, Rpc, Runner, Sleep, Step
+from streampca.calls.watching import Watch
+from streampca.errors import InvalidArgumentError
+from streampca.transport import CHANNEL_OPTIONS, Exchange
 from streampca.v1.pca_pb2_grpc import PcaServiceStub
 
 P = ParamSpec("P")
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -36,14 +38,14 @@ def _method(
     return method
 
 
-def _stream_method(
-    make: Callable[Concatenate[Session, P], Outbox],
-) -> Callable[Concatenate["Client", P], "Stream"]:
-    def stream(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> "Stream":
-        """Open a `Stream` to a model, with the options of `partial_fit`."""
-        return Stream(self, make(self._session, *args, **kwargs))
+def _opener(
+    make: Callable[Concatenate[Session, P], S], shell: Callable[[Runner, S], T]
+) -> Callable[Concatenate["Client", P], T]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return shell(self._run, make(self._session, *args, **kwargs))
 
-    return stream
+    method.__doc__ = shell.__doc__
+    return method
 
 
 class Client:
@@ -68,9 +70,13 @@ class Client:
     fit_transform = _method(learning.fit_transform)
     partial_fit = _method(learning.partial_fit)
     merge = _method(learning.merge)
-    stream = _stream_method(Outbox)
+    stream = _opener(Outbox, Stream)
     transform = _method(projecting.transform)
     inverse_transform = _method(projecting.inverse_transform)
+    score = _method(scoring.score)
+    monitor = _opener(Watch, Monitor)
+    get_drift = _method(scoring.get_drift)
+    get_last_sequence = _method(learning.get_last_sequence)
     get_model = _method(managing.get_model)
     get_model_info = _method(managing.get_model_info)
     get_covariance = _method(managing.get_covariance)
@@ -111,7 +117,7 @@ class Client:
     def _perform(self, step: Step) -> Any:
         match step:
             case Rpc():
-                return self._exchange(step)
+                return Exchange(self._stub, step).run()
             case Compute():
                 return step.work()
             case Next(source=AsyncIterator()):
@@ -120,63 +126,3 @@ class Client:
                 return next(step.source, END)
             case Sleep():
                 time.sleep(step.seconds)
-
-    def _exchange(self, step: Rpc) -> Any:
-        try:
-            answer = getattr(self._stub, step.method)(step.request, timeout=step.timeout)
-            if step.on_reply is None:
-                return answer
-            try:
-                for reply in answer:
-                    step.on_reply(reply)
-            finally:
-                answer.cancel()
-        except grpc.RpcError as failure:
-            return failure
-
-
-class Stream(Progress):
-    """Sends rows to a model in the background. Leaving its `with` block waits for all of them.
-
-    It rides out a server that is away for up to `retry_for` seconds, 60 by default. After that,
-    `send` or `flush` raises, the rows taken so far are kept, and the next call tries again.
-    """
-
-    def __init__(self, client: Client, outbox: Outbox) -> None:
-        self._client, self._outbox = client, outbox
-        self._delivering = threading.Lock()
-        self._closed = threading.Event()
-        client._run(outbox.open())
-
-    def send(self, rows: Any, sample_weight: Any = None) -> None:
-        """Take a row or a batch, which the caller may then reuse. If this raises, it took none."""
-        if self._outbox.add(read_table(rows), sample_weight):
-            threading.Thread(target=self._courier, name="streampca-stream").start()
-
-    def flush(self) -> None:
-        """Wait until every row sent so far is on the server's disk."""
-        with self._delivering:
-            self._client._run(self._outbox.deliver())
-
-    def close(self) -> None:
-        self._outbox.close()
-        self._closed.set()
-        self.flush()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        try:
-            self.close()
-        except Error as failure:
-            self._note_unsent(error or failure, failure)
-            if error is None:
-                raise
-
-    def _courier(self) -> None:
-        try:
-            while self._outbox.courier_goes_on() and not self._closed.wait(self._outbox.linger):
-                self.flush()
-        except Exception as failure:
-            self._outbox.courier_goes_on(failure)

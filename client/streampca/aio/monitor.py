@@ -1,0 +1,73 @@
+"""Scoring a series of batches."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from typing import Any, Self
+
+from streampca.calls.steps import END, AsyncRunner
+from streampca.calls.watching import READ_AHEAD, Watch, held
+from streampca.reports import Report
+from streampca.tables import Table, read_table
+
+
+class AsyncMonitor:
+    """`Monitor` for asyncio."""
+
+    def __init__(self, run: AsyncRunner, watch: Watch) -> None:
+        self._run, self._watch = run, watch
+        self._scoring = asyncio.Lock()
+
+    async def score(self, rows: Any, *, sequence: int | tuple[int, int] | None = None) -> Report:
+        """Report on a row or a batch. What was learned from it is on disk by then."""
+        async with self._scoring:
+            report: Report = await self._run(self._watch.score(read_table(rows), sequence))
+        return report
+
+    async def follow(self, batches: AsyncIterable[Any] | Iterable[Any]) -> AsyncIterator[Report]:
+        """The reports that `score` would give, several times faster when batches are waiting.
+
+        A task reads ahead, so leaving the loop early may lose batches that it has read.
+        """
+        arrived: asyncio.Queue[Any] = asyncio.Queue(READ_AHEAD)
+
+        async def read_ahead() -> None:
+            try:
+                if isinstance(batches, AsyncIterable):
+                    async for rows in batches:
+                        await arrived.put(held(rows))
+                else:
+                    for rows in batches:
+                        await arrived.put(held(rows))
+                await arrived.put(END)
+            except Exception as error:
+                await arrived.put(error)
+
+        reader = asyncio.create_task(read_ahead())
+        waiting: deque[Table] = deque()
+        ending = None
+        try:
+            while waiting or ending is None:
+                while (
+                    ending is None
+                    and len(waiting) < READ_AHEAD
+                    and (not waiting or arrived.qsize())
+                ):
+                    if isinstance(item := await arrived.get(), Table):
+                        waiting.append(item)
+                    else:
+                        ending = item
+                async with self._scoring:
+                    reports = await self._run(self._watch.score_waiting(waiting)) if waiting else ()
+                for report in reports:
+                    yield report
+        finally:
+            reader.cancel()
+        if ending is not END:
+            raise ending
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass

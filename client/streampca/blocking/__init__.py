@@ -1,0 +1,1 @@
+"""The blocking shells around the logic in `calls`."""

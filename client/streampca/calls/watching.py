@@ -1,0 +1,121 @@
+"""The state of a monitor: one series of batches, scored one after another and perhaps learned."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from streampca.calls.arguments import OptionArguments, choice, read_names, read_options, sequences
+from streampca.calls.scoring import DEFAULT_RATE, ask, read_report, settings
+from streampca.calls.session import Producer, Session
+from streampca.calls.steps import Call
+from streampca.errors import InvalidArgumentError
+from streampca.gaps import NO_GAPS, count_gaps
+from streampca.limits import check_name
+from streampca.reports import Report
+from streampca.tables import Table, read_table
+from streampca.v1 import pca_pb2 as pb
+from streampca.wire.matrix import CHUNK_BYTES
+from streampca.wire.options import encode_options
+
+# How many batches `follow` reads ahead of the reports that it has given.
+READ_AHEAD = 64
+_PER_ROW = ["t2", "spe", "residual", "distance", "alarm", "sensors", "contributions", "withheld"]
+
+
+class Watch:
+    """The shell makes one call at a time."""
+
+    def __init__(
+        self,
+        session: Session,
+        /,
+        model_id: str,
+        *,
+        false_alarm_rate: float = DEFAULT_RATE,
+        top_sensors: int = 0,
+        learn: bool = False,
+        revision: int | None = None,
+        tag: str | None = None,
+        max_staleness: float = 0.0,
+        feature_names: Sequence[str] | None = None,
+        producer_id: str | None = None,
+        retry_for: float = 60.0,
+        timeout: float | None = None,
+        **options: Unpack[OptionArguments],
+    ) -> None:
+        self._session, self._model_id = session, model_id
+        self._timeout, self._retry_for = timeout, retry_for
+        self._names = read_names(feature_names)
+        self._fields = choice(model_id, revision, tag, max_staleness)
+        self._fields |= settings(false_alarm_rate, top_sensors)
+        self._is_numbered = producer_id is not None
+        self._producer = Producer() if producer_id is None else Producer(producer_id)
+        check_name("producer ID", self._producer.id)
+        asked = encode_options(read_options(options))
+        if learn:
+            self._fields["learning"] = pb.Learning(options=asked, producer_id=self._producer.id)
+        elif self._is_numbered or asked.ByteSize():
+            raise InvalidArgumentError(
+                "a producer ID and a model's options are for a monitor with learn=True",
+                "INVALID_OPTION",
+            )
+        # How many rows may be joined into one call without changing what any of them is scored by.
+        self._joinable_rows = 0 if learn else CHUNK_BYTES
+
+    def score(self, table: Table, sequence: int | tuple[int, int] | None = None) -> Call[Report]:
+        if self._is_numbered != (sequence is not None):
+            raise InvalidArgumentError(
+                "a sequence goes with a producer ID of your own; give both or neither",
+                "INVALID_CLAIM",
+            )
+        fields = self._fields | {"feature_names": table.names or self._names}
+        if "learning" in fields:
+            self._producer.sequence += 1
+            fields |= sequences(self._producer.sequence if sequence is None else sequence)
+        replies = yield from ask(self._session, fields, table.rows, self._timeout, self._retry_for)
+        last = replies[-1]
+        # The history travels with each call, so any server can go on from it after a break.
+        self._fields["history"] = last.history if last.HasField("history") else None
+        if "learning" in fields:
+            self._joinable_rows = last.learned.rows_until_refresh
+        return read_report(self._model_id, replies)
+
+    def score_waiting(self, waiting: deque[Table]) -> Call[list[Report]]:
+        """Take batches from the front, as many as can go in one call, and give each its report."""
+        tables, n_rows = [waiting.popleft()], 0
+        first = tables[0]
+        room = min(self._joinable_rows, CHUNK_BYTES // max(first.rows[:1].nbytes, 1))
+        while (n_rows := n_rows + len(tables[-1].rows)) < room and waiting:
+            following = waiting[0]
+            if (following.names, following.rows.shape[1]) != (first.names, first.rows.shape[1]):
+                break
+            tables.append(waiting.popleft())
+        if len(tables) > 1:
+            joined = Table(np.concatenate([table.rows for table in tables]), first.names)
+            try:
+                return _split((yield from self.score(joined)), tables)
+            except InvalidArgumentError:
+                # Nothing was learned. One at a time, the batches before the bad one get through.
+                waiting.extendleft(reversed(tables[1:]))
+        return [(yield from self.score(first))]
+
+
+def held(rows: Any) -> Table:
+    """A copy to keep while the source goes on, and perhaps reuses its buffer."""
+    table = read_table(rows)
+    return Table(table.rows.copy(), table.names)
+
+
+def _split(whole: Report, tables: Sequence[Table]) -> list[Report]:
+    reports, start = [], 0
+    for table in tables:
+        span = slice(start, start := start + len(table.rows))
+        gaps = NO_GAPS
+        if whole.gaps != NO_GAPS:
+            gaps = count_gaps(table.rows, "skip" if whole.gaps.skipped_rows else "impute")
+        own = {name: getattr(whole, name)[span] for name in _PER_ROW}
+        reports.append(replace(whole, gaps=gaps, **own))
+    return reports

@@ -1,0 +1,68 @@
+"""A basis with its calibration: all that scoring a row needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from streampca.errors import FailedPreconditionError
+from streampca.limits import check_monitored_width
+from streampca.moments import Moments
+from streampca.moments.witnesses import recent_capacity
+from streampca.options import Options
+from streampca_server.numerics.decomposition import check_enough_rows
+from streampca_server.numerics.monitoring.basis import RESIDUAL, Basis, basis_of
+from streampca_server.numerics.monitoring.calibration import MIN_ROWS, Calibration, calibrate
+
+# A model that learns as it scores gets a new basis when this share of its weight is new.
+_REFRESH_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Monitor:
+    basis: Basis
+    calibration: Calibration
+    effective_rows: float
+    n_samples: int
+    # The counts of rows at which the basis, and the calibration, are due to be made again.
+    refresh_at: int
+    recalibrate_at: int
+
+    @cached_property
+    def limits(self) -> Callable[[float], tuple[float, ...]]:
+        """The limit of each statistic at a false-alarm rate."""
+        laws, calibration = self.basis.laws, self.calibration
+
+        def limit(index: int, rate: float) -> float:
+            if (law := laws[index]) is None:
+                # Only directions without variance count, and they are scaled so that 1 is a breach.
+                return float(index >= RESIDUAL)
+            tails = (tail.surprise_at(rate) for tail in calibration[index])
+            return law.value_at(max([-np.log(rate), *tails]))
+
+        return lru_cache(8)(lambda rate: tuple(limit(index, rate) for index in range(len(laws))))
+
+
+def monitor_of(moments: Moments, options: Options, earlier: Monitor | None = None) -> Monitor:
+    """With an `earlier` monitor of the same model, its calibration is kept until that is due."""
+    check_can_score(moments)
+    basis, count = basis_of(moments, options), moments.n_samples
+    if earlier and count < earlier.recalibrate_at:
+        calibration, recalibrate_at = earlier.calibration, earlier.recalibrate_at
+    else:
+        calibration = calibrate(moments, options, basis)
+        recalibrate_at = count + min(count, recent_capacity(moments.n_features))
+    refresh_at = count + max(1, int(_REFRESH_SHARE * min(count, moments.total_weight)))
+    return Monitor(basis, calibration, moments.effective_rows, count, refresh_at, recalibrate_at)
+
+
+def check_can_score(moments: Moments) -> None:
+    check_monitored_width(moments.n_features, "monitoring")
+    if moments.effective_rows < MIN_ROWS - 1e-6:
+        raise FailedPreconditionError(
+            f"monitoring needs the weight of {MIN_ROWS} rows, and the model has that of "
+            f"{moments.effective_rows:.3g}; give it more rows, or a longer half-life",
+            "TOO_FEW_ROWS",
+        )
+    check_enough_rows(moments)

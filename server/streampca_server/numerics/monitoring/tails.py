@@ -1,0 +1,54 @@
+"""How surprising the rarest healthy rows really are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streampca.moments import Array
+
+_TAIL_SHARE = 0.1
+# The Gaussian law counts as this many rows of the tail.
+_PRIOR_ROWS = 5.0
+# Shape over scale, in units of a typical excess, with even odds that the tail is exponential.
+_BENDS = np.concatenate([[1e-9], np.geomspace(0.03, 10.0, 15)])[:, None]
+_BEND_PRIOR = np.concatenate([[0.5], np.full(15, 0.5 / 15)])
+_EXCESSES = np.concatenate([[0.0], np.geomspace(0.05, 1e9, 160)])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tail:
+    """The surprise that is passed at each true rate, as -log(rate) rises."""
+
+    log_rarities: Array
+    surprises: Array
+
+    def surprise_at(self, rate: float) -> float:
+        return float(np.interp(-np.log(rate), self.log_rarities, self.surprises))
+
+
+def tail_of(surprises: Array) -> Tail:
+    """Peaks over a threshold: the posterior predictive of a generalized Pareto tail.
+
+    For a given bend b, log(1 + b × excess) / b is exponential. Its rate has a conjugate gamma prior
+    centred on the Gaussian law, and the bend is averaged over a grid.
+    """
+    count = max(int(_TAIL_SHARE * len(surprises)), 2)
+    top = np.sort(surprises)[-count - 1 :]
+    threshold, excess = top[0], top[1:] - top[0]
+    typical = max(float(np.median(excess)) / np.log(2), 1.0)
+    bends = _BENDS / typical
+    logs = np.log1p(bends * excess).sum(axis=1)
+    shape, total = count + _PRIOR_ROWS, logs / bends[:, 0] + _PRIOR_ROWS * typical
+    evidence = np.log(_BEND_PRIOR) - shape * np.log(total) - logs
+    posterior = np.exp(evidence - evidence.max())
+
+    grid = _EXCESSES * typical
+    survival = posterior @ (1 + np.log1p(bends * grid) / bends / total[:, None]) ** -shape
+    rates = survival / posterior.sum() * (count + 1) / (len(surprises) + 1)
+    # Rates above the tail's are read off the rows themselves.
+    body = np.arange(9, 1, -1) / 10
+    body = body[body > rates[0]]
+    return Tail(
+        -np.log(np.concatenate([body, rates]) + 1e-300),
+        np.concatenate([np.quantile(surprises, 1 - body), threshold + grid]),
+    )

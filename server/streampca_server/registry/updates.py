@@ -1,0 +1,90 @@
+"""The transaction of PartialFit: drop the repeats, log the rest, and record who sent them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streampca.errors import AbortedError, quote
+from streampca.limits import check_state
+from streampca.moments import Data
+from streampca.options import Options
+from streampca_server.registry import claims, log
+from streampca_server.registry.claims import Claim
+from streampca_server.registry.definition import Definition, parse_definition
+from streampca_server.storage import models, receipts, series
+from streampca_server.storage.receipts import Receipt
+from streampca_server.storage.series import Series
+from streampca_server.storage.transaction import Transaction
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    """A model, the options that the sender stated, and the definition its batches were made for."""
+
+    model_id: str
+    asked: Options
+    assumed: Definition
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    data: Data
+    claim: Claim | None
+    series: Series | None
+
+
+@dataclass(frozen=True, slots=True)
+class Acknowledgement:
+    revision: int
+    n_samples: int
+    duplicate: bool
+
+
+def append(
+    db: Transaction, to: Destination, updates: Sequence[Update]
+) -> tuple[list[Acknowledgement], float]:
+    """Creates the model if need be. Also returns the share of its budget that the log has used."""
+    model_id, now = to.model_id, time.time()
+    row = models.find(db, model_id)
+    revision, n_samples = (row.revision, row.n_samples) if row else (0, 0)
+    senders = {update.claim.sender for update in updates if update.claim}
+    last = {sender: receipts.find(db, model_id, *sender) for sender in senders}
+    advanced: dict[tuple[str, str], Receipt] = {}
+    fresh, acknowledgements = [], []
+    for update in updates:
+        claim = update.claim
+        seen = advanced.get(claim.sender) or last[claim.sender] if claim else None
+        if claim and seen and claim.is_repeat_after(seen):
+            acknowledgements.append(Acknowledgement(seen.revision, seen.n_samples, True))
+            continue
+        # A repeat must not bring a deleted model back, so creating it waits for a new batch.
+        if row is None:
+            row = models.create(db, model_id, to.assumed.to_json(), now)
+            revision = row.revision
+        revision, n_samples = revision + 1, n_samples + update.data.n_samples
+        fresh.append(update)
+        acknowledgements.append(Acknowledgement(revision, n_samples, False))
+        if claim:
+            advanced[claim.sender] = Receipt(claim.sequence, revision, n_samples)
+    if row is None or not fresh:
+        return acknowledgements, 0.0
+
+    actual = parse_definition(row.definition)
+    to.asked.check_agrees_with(actual.options, model_id)
+    order = to.assumed.columns.order_for(actual.columns)
+    if not to.assumed.learns_like(actual) or (order is not None and actual.options.lags):
+        raise changed_meanwhile(model_id)
+    check_state(n_samples, actual.n_features)
+    for sender, receipt in advanced.items():
+        claims.put(db, model_id, sender, receipt)
+    if (position := fresh[-1].series) is not None:
+        series.put(db, model_id, position, now + claims.PRODUCER_RETENTION_SECONDS)
+    return acknowledgements, log.extend(db, row, [update.data.reordered(order) for update in fresh])
+
+
+def changed_meanwhile(model_id: str) -> AbortedError:
+    return AbortedError(
+        f"model {quote(model_id)} was made anew, with other options or columns, while these rows "
+        "were on their way; send them again",
+        "CONCURRENT_WRITE",
+    )

@@ -1,0 +1,106 @@
+"""Monitors for Score, made from a revision's moments and cached, and drift between revisions."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+
+from streampca.errors import FailedPreconditionError, InvalidArgumentError, quote
+from streampca_server.numerics.monitoring.drift import Drift, drift_between
+from streampca_server.numerics.monitoring.monitor import Monitor, check_can_score, monitor_of
+from streampca_server.registry.cache import Cache
+from streampca_server.registry.definition import Definition
+from streampca_server.registry.flights import Flights
+from streampca_server.registry.log import State
+from streampca_server.registry.reader import Choice, Reader, resolve
+from streampca_server.storage import models
+from streampca_server.storage.store import Store
+
+# What a model's cached monitor is for, beside the number of a revision that is not the latest.
+_LATEST, _LEARNING = 0, -1
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    revision: int
+    definition: Definition
+    monitor: Monitor
+    # A time at which the revision was the latest, for reads that accept staleness.
+    as_of: float
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.monitor.basis.axes.nbytes + (32 << 10)
+
+
+class Watcher:
+    def __init__(self, store: Store, cache: Cache, reader: Reader) -> None:
+        self._store, self._cache, self._reader = store, cache, reader
+        self._builds = Flights(self._build)
+
+    async def watch(self, choice: Choice) -> Watch:
+        now = time.monotonic()
+        row, revision, _ = await self._store.glance(lambda db: resolve(db, choice))
+        key = row.id, _LATEST if choice.means_latest else revision
+        known = self._cache.get(Watch, key)
+        if known and known.revision == revision:
+            if choice.max_staleness:
+                self._cache.put(key, replace(known, as_of=now))
+            return known
+        if known and known.revision >= row.origin and now - known.as_of <= choice.max_staleness:
+            return known
+        return await self._builds.join_until(key, lambda watch: watch.revision >= revision)
+
+    async def watch_for_learning(self, model_id: str) -> Watch:
+        """A monitor that lacks only a small share of what the model has learned."""
+        row = await self._store.glance(lambda db: models.find(db, model_id))
+        if row is None:
+            raise FailedPreconditionError("the model has no rows yet", "TOO_FEW_ROWS")
+
+        def is_recent(watch: Watch) -> bool:
+            return watch.revision >= row.origin and row.n_samples < watch.monitor.refresh_at
+
+        key = model_id, _LEARNING
+        if (known := self._cache.get(Watch, key)) and known.revision < row.origin:
+            self._cache.discard(Watch, key)
+        return (
+            known if known and is_recent(known) else await self._builds.join_until(key, is_recent)
+        )
+
+    async def drift(self, base: Choice) -> tuple[State, State, Drift]:
+        """The earlier state, the latest, and the drift between them."""
+        if not (base.revision or base.tag):
+            raise InvalidArgumentError(
+                "drift is measured from an earlier revision; give its number or its tag",
+                "INVALID_CHOICE",
+            )
+        then = await self._reader.state_at(base)
+        now = await self._reader.state(base.model_id)
+        old, new = then.definition, now.definition
+        if (old.columns, old.n_features) != (new.columns, new.n_features):
+            raise FailedPreconditionError(
+                f"model {quote(base.model_id)} had other columns at revision {then.revision}",
+                "COLUMN_MISMATCH",
+            )
+        found = await asyncio.to_thread(
+            drift_between, then.moments, old.options, now.moments, new.options
+        )
+        return then, now, found
+
+    async def _build(self, key: tuple[str, int]) -> Watch | None:
+        model_id, purpose = key
+        as_of = time.monotonic()
+        state = await self._reader.state_at(Choice(model_id, max(purpose, 0)))
+        check_can_score(state.moments)
+        # The reply will name this revision, so it has to be one that can be asked for.
+        if purpose <= 0 and await self._reader.serve(state) is None:
+            return None
+        earlier = self._cache.get(Watch, key) if purpose == _LEARNING else None
+        monitor = await asyncio.to_thread(
+            monitor_of,
+            state.moments,
+            state.definition.options,
+            earlier.monitor if earlier else None,
+        )
+        watch = Watch(state.revision, state.definition, monitor, as_of)
+        self._cache.put(key, watch)
+        return watch

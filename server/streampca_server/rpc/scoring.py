@@ -1,0 +1,228 @@
+"""Score and GetDrift."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from streampca.columns import Columns
+from streampca.errors import FailedPreconditionError, InvalidArgumentError, ResourceExhaustedError
+from streampca.limits import MAX_MESSAGE_BYTES, check_monitored_width
+from streampca.moments import Batch
+from streampca.v1 import pca_pb2 as pb
+from streampca.wire.matrix import AS_VALUES, read_matrix, write_matrix
+from streampca.wire.options import write_gaps
+from streampca_server.numerics.lineup import Lineup
+from streampca_server.numerics.monitoring.basis import DISTANCE
+from streampca_server.numerics.monitoring.scoring import N_STATISTICS, Student, score
+from streampca_server.registry.definition import Definition
+from streampca_server.registry.intake import Intake
+from streampca_server.registry.learner import Learner
+from streampca_server.registry.reader import Choice
+from streampca_server.registry.updates import changed_meanwhile
+from streampca_server.registry.watcher import Watch, Watcher
+from streampca_server.rpc.inbox import Inbox, shutting_down
+from streampca_server.rpc.offload import compute, work_to_learn
+from streampca_server.rpc.replies import data_type
+from streampca_server.rpc.senders import read_claim, read_sender
+
+_DEFAULT_RATE, _LOWEST_RATE, _HIGHEST_RATE = 0.01, 1e-9, 0.5
+Settings = pb.ScoreRequest | pb.ScoreStreamRequest.Header
+Rows = pb.ScoreRequest | pb.ScoreStreamRequest
+
+
+@dataclass(frozen=True, slots=True)
+class ScoringServicer:
+    watcher: Watcher
+    learner: Learner
+
+    async def score(self, request: pb.ScoreRequest) -> pb.ScoreResponse:
+        scorer = await self._scorer(request, follow=False)
+        reply = pb.ScoreResponse()
+        await scorer.answer(request, reply.report)
+        return reply
+
+    async def score_stream(
+        self, inbox: Inbox[pb.ScoreStreamRequest]
+    ) -> AsyncIterator[pb.ScoreStreamResponse]:
+        header: pb.ScoreStreamRequest.Header = await inbox.header()
+        scorer = await self._scorer(header, header.follow)
+        async for message in inbox:
+            reply = pb.ScoreStreamResponse()
+            await scorer.answer(message, reply.report)
+            yield reply
+            if inbox.is_draining and (header.follow or header.HasField("learning")):
+                raise shutting_down()
+
+    async def get_drift(self, request: pb.GetDriftRequest) -> pb.GetDriftResponse:
+        base = Choice(request.model_id, request.revision, request.tag)
+        then, now, drift = await self.watcher.drift(base)
+        return pb.GetDriftResponse(
+            revision=now.revision,
+            base_revision=then.revision,
+            angles=drift.angles.tolist(),
+            mean_distance=drift.mean_distance,
+            mean_shift=drift.mean_shift.tolist(),
+            variance_ratios=drift.variance_ratios.tolist(),
+            feature_names=now.definition.feature_names,
+        )
+
+    async def _scorer(self, settings: Settings, follow: bool) -> "_Onlooker | _Pupil":
+        reporter = _Reporter(settings)
+        choice = Choice(
+            settings.model_id, settings.revision, settings.tag, settings.max_staleness_seconds
+        )
+        if not settings.HasField("learning"):
+            watch = await self.watcher.watch(choice)
+            return _Onlooker(reporter, self.watcher, choice if follow else None, watch)
+        if not choice.means_latest:
+            raise InvalidArgumentError(
+                "a call that learns uses the latest revision; leave out the revision and the tag",
+                "INVALID_CHOICE",
+            )
+        sender = read_sender(settings.model_id, reporter.names, settings.learning)
+        return _Pupil(reporter, self.watcher, self.learner, await self.learner.open(sender))
+
+
+class _Reporter:
+    """Scores one batch after another as the settings ask, and writes each one's report."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.names = tuple(settings.feature_names)
+        self._top, self._rate = settings.top_sensors, settings.false_alarm_rate or _DEFAULT_RATE
+        if not _LOWEST_RATE <= self._rate <= _HIGHEST_RATE:
+            raise InvalidArgumentError(
+                f"the false-alarm rate is {self._rate}; give a share from {_LOWEST_RATE:g} to "
+                f"{_HIGHEST_RATE}, such as {_DEFAULT_RATE}",
+                "INVALID_OPTION",
+            )
+        self._history = read_matrix(settings.history) if settings.HasField("history") else None
+        self._n_seen = 0
+
+    def read(self, message: Rows) -> Batch:
+        batch = Batch(read_matrix(message.rows), None, self.names, self._n_seen)
+        self._n_seen += batch.n_samples
+        return batch
+
+    async def write(
+        self,
+        report: pb.Report,
+        batch: Batch,
+        as_bytes: bool,
+        watch: Watch | None,
+        lineup: Lineup,
+        student: Student | None = None,
+    ) -> None:
+        self._resume(lineup)
+        labels = _labels(lineup.columns, self.names) if self._top else []
+        row_bytes = 8 * N_STATISTICS + sum(
+            sorted(10 + len(s.encode()) for s in labels)[-self._top :]
+        )
+        if batch.n_samples * row_bytes > MAX_MESSAGE_BYTES:
+            raise ResourceExhaustedError(
+                f"the report on {batch.n_samples:,} rows would pass the limit of "
+                f"{MAX_MESSAGE_BYTES >> 20} MiB on a message; send smaller batches",
+                "MESSAGE_LIMIT",
+            )
+
+        def work() -> None:
+            scored = score(watch.monitor if watch else None, lineup, batch, self._top, student)
+            limits = watch.monitor.limits(self._rate) if watch else (np.nan,) * N_STATISTICS
+            report.revision = watch.revision if watch else 0
+            report.limits.extend(limits)
+            write_matrix(report.statistics, scored.statistics, data_type(as_bytes))
+            report.alarms.extend(_indices(scored.statistics[:, DISTANCE] > limits[DISTANCE]))
+            if labels:
+                blamed = np.where(np.isnan(scored.contributions), len(labels), scored.sensors)
+                report.sensors.extend(np.array([*labels, ""], object)[blamed.ravel()].tolist())
+                report.contributions.extend(scored.contributions.ravel().tolist())
+            if lineup.history.size:
+                write_matrix(report.history, lineup.history, data_type(as_bytes))
+            if student:
+                report.learned.withheld.extend(_indices(scored.withheld))
+            write_gaps(report.gaps, scored.gaps)
+
+        width = lineup.options.n_features(lineup.columns.count)
+        cost = batch.n_samples * width * (width + 64) * (8 if self._top else 1)
+        await compute(cost + work_to_learn(batch, lineup.options), work)
+
+    def _resume(self, lineup: Lineup) -> None:
+        history, self._history = self._history, None
+        if history is not None and (lags := lineup.options.lags):
+            if history.shape[1] != lineup.columns.count:
+                raise InvalidArgumentError(
+                    f"the history has {history.shape[1]:,} columns; the model takes "
+                    f"{lineup.columns.count:,}",
+                    "COLUMN_MISMATCH",
+                )
+            Batch(history, may_have_gaps=lineup.options.allows_gaps).check()
+            lineup.history = history[-lags:].astype(np.float64)
+
+
+class _Onlooker:
+    """Scores without learning: with one revision, or with whichever `following` names."""
+
+    def __init__(
+        self, reporter: _Reporter, watcher: Watcher, following: Choice | None, watch: Watch
+    ) -> None:
+        self._reporter, self._watcher, self._following = reporter, watcher, following
+        self._watch = watch
+        self._lineup = Lineup(watch.definition.options, watch.definition.columns)
+
+    async def answer(self, message: Rows, report: pb.Report) -> None:
+        batch = self._reporter.read(message)
+        if self._following:
+            self._watch = await self._watcher.watch(self._following)
+            definition = self._watch.definition
+            self._lineup = self._lineup.moved_to(definition.options, definition.columns)
+        as_bytes = message.rows.data_type != AS_VALUES
+        await self._reporter.write(report, batch, as_bytes, self._watch, self._lineup)
+
+
+@dataclass(frozen=True, slots=True)
+class _Pupil:
+    """Scores each batch, and then learns from it."""
+
+    reporter: _Reporter
+    watcher: Watcher
+    learner: Learner
+    intake: Intake
+
+    async def answer(self, message: Rows, report: pb.Report) -> None:
+        intake, batch = self.intake, self.reporter.read(message)
+        claim, student = read_claim(intake.sender, message), intake.student(batch.rows.shape[1])
+        destination = intake.destination
+        watch = await self._watch(destination.assumed, report)
+        as_bytes = message.rows.data_type != AS_VALUES
+        await self.reporter.write(report, batch, as_bytes, watch, student.feed.lineup, student)
+        work = work_to_learn(batch, destination.assumed.options)
+        update, _ = await compute(work, lambda: intake.take(claim))
+        (done,) = await self.learner.append(destination, [update])
+
+        learned = report.learned
+        learned.revision, learned.n_samples = done.revision, done.n_samples
+        learned.duplicate = done.duplicate
+        if watch:
+            due, made = watch.monitor.refresh_at, watch.monitor.n_samples
+            learned.rows_until_refresh = due - (done.n_samples if done.n_samples < due else made)
+
+    async def _watch(self, assumed: Definition, report: pb.Report) -> Watch | None:
+        check_monitored_width(assumed.n_features, "monitoring")
+        model_id = self.intake.sender.model_id
+        try:
+            watch = await self.watcher.watch_for_learning(model_id)
+        except FailedPreconditionError as error:
+            report.not_scored = str(error)
+            return None
+        if watch.definition.columns != assumed.columns or not watch.definition.learns_like(assumed):
+            raise changed_meanwhile(model_id)
+        return watch
+
+
+def _labels(columns: Columns, given: tuple[str, ...]) -> list[str]:
+    return list(columns.names or given or map(str, range(columns.count)))
+
+
+def _indices(mask: np.typing.NDArray[np.bool_]) -> list[int]:
+    indices: list[int] = mask.nonzero()[0].tolist()
+    return indices

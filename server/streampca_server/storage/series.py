@@ -1,0 +1,50 @@
+"""The `series` table: where each series of rows stands, for lags and for Score that learns."""
+
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select
+from xxhash import xxh3_64_digest
+
+from streampca.moments import Array
+from streampca_server.storage import codec
+from streampca_server.storage.records import damaged
+from streampca_server.storage.schema import series
+from streampca_server.storage.transaction import Transaction, key, keyed
+
+_ONE = keyed(series, "model_id", "name")
+_FIND = select(series.c.checksum, series.c.data).where(_ONE)
+_UPDATE = series.update().where(_ONE)
+_INSERT = series.insert()
+_DELETE_ALL = series.delete().where(keyed(series, "model_id"))
+_DELETE_EXPIRED = series.delete().where(series.c.expires_at < bindparam("_now"))
+
+
+class Series(NamedTuple):
+    name: str
+    history: Array
+    recent_alarms: Array
+
+
+def find(db: Transaction, model_id: str, name: str) -> Series | None:
+    if (row := db.row(_FIND, key(model_id=model_id, name=name))) is None:
+        return None
+    checksum, data = row
+    if xxh3_64_digest(data) != checksum:
+        raise damaged(model_id, "the last rows of a series are corrupt")
+    return Series(**codec.decode(data))
+
+
+def put(db: Transaction, model_id: str, position: Series, expires_at: float) -> None:
+    data = b"".join(codec.encode(position._asdict()))
+    identity = {"model_id": model_id, "name": position.name}
+    values = {"expires_at": expires_at, "checksum": xxh3_64_digest(data), "data": data}
+    if not db.run(_UPDATE, key(**identity) | values):
+        db.run(_INSERT, identity | values)
+
+
+def delete_all(db: Transaction, model_id: str) -> None:
+    db.run(_DELETE_ALL, key(model_id=model_id))
+
+
+def delete_expired(db: Transaction, now: float) -> None:
+    db.run(_DELETE_EXPIRED, key(now=now))
