@@ -58,7 +58,7 @@ $(BIN)/pip:
 	touch $@
 
 .venv/development: .venv/runtime
-	$(INSTALL) --group dev
+	$(INSTALL) --build-constraint constraints.txt --editable '.[all]' --group dev
 	touch $@
 
 .tools/protoc/installed: protos/requirements.txt
