@@ -40,6 +40,16 @@ class Model:
     noise_variance: float
     gaps: Gaps = field(default=NO_GAPS, repr=False)
 
+    def __str__(self) -> str:
+        from streampca.display import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from streampca.display import as_html
+
+        return as_html(self)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelInfo:

@@ -19,13 +19,16 @@ from streampca_server.registry.cache import Cache
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.fitter import Fitter
 from streampca_server.registry.learner import Learner
+from streampca_server.registry.porter import Porter
 from streampca_server.registry.reader import Reader
 from streampca_server.registry.watcher import Watcher
 from streampca_server.rpc.dispatch import SERVICE, Dispatcher
+from streampca_server.rpc.files import FilesServicer
 from streampca_server.rpc.learning import LearningServicer
 from streampca_server.rpc.managing import ManagingServicer
 from streampca_server.rpc.projecting import ProjectingServicer
 from streampca_server.rpc.scoring import ScoringServicer
+from streampca_server.rpc.solving import SolvingServicer
 from streampca_server.settings import Settings
 from streampca_server.storage.sqlite import Sqlite
 from streampca_server.storage.store import Store
@@ -53,12 +56,15 @@ async def serve(settings: Settings) -> None:
         cache = Cache(settings.cache_size)
         reader = Reader(store, cache)
         catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
+        fitter = Fitter(store, cache, reader)
         dispatcher = Dispatcher(
             [
-                LearningServicer(Fitter(store, cache, reader), learner, catalogue),
+                LearningServicer(fitter, learner, catalogue),
                 ScoringServicer(Watcher(store, cache, reader), learner),
                 ProjectingServicer(reader),
                 ManagingServicer(reader, catalogue),
+                FilesServicer(fitter, Porter(store, reader, fitter)),
+                SolvingServicer(),
             ]
         )
         server.add_generic_rpc_handlers(

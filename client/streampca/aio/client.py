@@ -9,7 +9,7 @@ import grpc
 
 from streampca.aio.monitor import AsyncMonitor
 from streampca.aio.stream import AsyncStream
-from streampca.calls import learning, managing, projecting, scoring
+from streampca.calls import files, learning, managing, projecting, scoring, solving
 from streampca.calls.outbox import Outbox
 from streampca.calls.session import (
     DEFAULT_ADDRESS,
@@ -66,6 +66,7 @@ class AsyncClient:
     fit_transform = _method(learning.fit_transform)
     partial_fit = _method(learning.partial_fit)
     merge = _method(learning.merge)
+    decompose = _method(solving.decompose)
     stream = _opener(Outbox, AsyncStream)
     transform = _method(projecting.transform)
     inverse_transform = _method(projecting.inverse_transform)
@@ -81,6 +82,8 @@ class AsyncClient:
     delete_revision = _method(managing.delete_revision)
     tag = _method(managing.tag)
     delete_tag = _method(managing.delete_tag)
+    export_model = _method(files.export_model)
+    import_model = _method(files.import_model)
 
     @property
     def address(self) -> str:

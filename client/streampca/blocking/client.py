@@ -9,7 +9,7 @@ import grpc
 
 from streampca.blocking.monitor import Monitor
 from streampca.blocking.stream import Stream
-from streampca.calls import learning, managing, projecting, scoring
+from streampca.calls import files, learning, managing, projecting, scoring, solving
 from streampca.calls.outbox import Outbox
 from streampca.calls.session import (
     DEFAULT_ADDRESS,
@@ -70,6 +70,7 @@ class Client:
     fit_transform = _method(learning.fit_transform)
     partial_fit = _method(learning.partial_fit)
     merge = _method(learning.merge)
+    decompose = _method(solving.decompose)
     stream = _opener(Outbox, Stream)
     transform = _method(projecting.transform)
     inverse_transform = _method(projecting.inverse_transform)
@@ -85,6 +86,8 @@ class Client:
     delete_revision = _method(managing.delete_revision)
     tag = _method(managing.tag)
     delete_tag = _method(managing.delete_tag)
+    export_model = _method(files.export_model)
+    import_model = _method(files.import_model)
 
     @property
     def address(self) -> str:

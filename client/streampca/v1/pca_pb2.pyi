@@ -764,3 +764,69 @@ class MergeModelsResponse(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     model: Model
     def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+
+class ExportModelRequest(_message.Message):
+    __slots__ = ("model_id", "revision", "tag")
+    MODEL_ID_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    TAG_FIELD_NUMBER: _ClassVar[int]
+    model_id: str
+    revision: int
+    tag: str
+    def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ...) -> None: ...
+
+class ExportModelResponse(_message.Message):
+    __slots__ = ("revision", "data")
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    revision: int
+    data: bytes
+    def __init__(self, revision: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class ImportModelRequest(_message.Message):
+    __slots__ = ("header", "data")
+    class Header(_message.Message):
+        __slots__ = ("model_id", "replace", "request_id")
+        MODEL_ID_FIELD_NUMBER: _ClassVar[int]
+        REPLACE_FIELD_NUMBER: _ClassVar[int]
+        REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+        model_id: str
+        replace: bool
+        request_id: str
+        def __init__(self, model_id: _Optional[str] = ..., replace: bool = ..., request_id: _Optional[str] = ...) -> None: ...
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    header: ImportModelRequest.Header
+    data: bytes
+    def __init__(self, header: _Optional[_Union[ImportModelRequest.Header, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class ImportModelResponse(_message.Message):
+    __slots__ = ("model",)
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+
+class DecomposeRequest(_message.Message):
+    __slots__ = ("header", "chunk")
+    class Header(_message.Message):
+        __slots__ = ("options", "feature_names")
+        OPTIONS_FIELD_NUMBER: _ClassVar[int]
+        FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
+        options: Options
+        feature_names: _containers.RepeatedScalarFieldContainer[str]
+        def __init__(self, options: _Optional[_Union[Options, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ...) -> None: ...
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    header: DecomposeRequest.Header
+    chunk: Chunk
+    def __init__(self, header: _Optional[_Union[DecomposeRequest.Header, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
+
+class DecomposeResponse(_message.Message):
+    __slots__ = ("model", "gaps", "components")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
+    COMPONENTS_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    gaps: Gaps
+    components: Matrix
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ..., components: _Optional[_Union[Matrix, _Mapping]] = ...) -> None: ...

@@ -146,6 +146,21 @@ class PcaServiceStub(object):
                 request_serializer=streampca_dot_v1_dot_pca__pb2.MergeModelsRequest.SerializeToString,
                 response_deserializer=streampca_dot_v1_dot_pca__pb2.MergeModelsResponse.FromString,
                 _registered_method=True)
+        self.ExportModel = channel.unary_stream(
+                '/streampca.v1.PcaService/ExportModel',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.ExportModelRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.ExportModelResponse.FromString,
+                _registered_method=True)
+        self.ImportModel = channel.stream_unary(
+                '/streampca.v1.PcaService/ImportModel',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.ImportModelRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.ImportModelResponse.FromString,
+                _registered_method=True)
+        self.Decompose = channel.stream_stream(
+                '/streampca.v1.PcaService/Decompose',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.DecomposeRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.DecomposeResponse.FromString,
+                _registered_method=True)
 
 
 class PcaServiceServicer(object):
@@ -315,6 +330,29 @@ class PcaServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExportModel(self, request, context):
+        """Returns the whole state of one revision as the bytes of a model file, in pieces.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportModel(self, request_iterator, context):
+        """Makes a model from a model file: a header, then the file's bytes in pieces. A file that is cut
+        short, damaged, foreign or of a newer format changes nothing and is INVALID_ARGUMENT.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Decompose(self, request_iterator, context):
+        """Returns the model that Fit would make, and stores nothing: a header, then chunks. The replies
+        come once the caller has ended its side of the stream.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PcaServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -422,6 +460,21 @@ def add_PcaServiceServicer_to_server(servicer, server):
                     servicer.MergeModels,
                     request_deserializer=streampca_dot_v1_dot_pca__pb2.MergeModelsRequest.FromString,
                     response_serializer=streampca_dot_v1_dot_pca__pb2.MergeModelsResponse.SerializeToString,
+            ),
+            'ExportModel': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportModel,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.ExportModelRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.ExportModelResponse.SerializeToString,
+            ),
+            'ImportModel': grpc.stream_unary_rpc_method_handler(
+                    servicer.ImportModel,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.ImportModelRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.ImportModelResponse.SerializeToString,
+            ),
+            'Decompose': grpc.stream_stream_rpc_method_handler(
+                    servicer.Decompose,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.DecomposeRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.DecomposeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -998,6 +1051,87 @@ class PcaService(object):
             '/streampca.v1.PcaService/MergeModels',
             streampca_dot_v1_dot_pca__pb2.MergeModelsRequest.SerializeToString,
             streampca_dot_v1_dot_pca__pb2.MergeModelsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/streampca.v1.PcaService/ExportModel',
+            streampca_dot_v1_dot_pca__pb2.ExportModelRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.ExportModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportModel(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/streampca.v1.PcaService/ImportModel',
+            streampca_dot_v1_dot_pca__pb2.ImportModelRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.ImportModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Decompose(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/streampca.v1.PcaService/Decompose',
+            streampca_dot_v1_dot_pca__pb2.DecomposeRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.DecomposeResponse.FromString,
             options,
             channel_credentials,
             insecure,

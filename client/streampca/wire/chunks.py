@@ -8,7 +8,7 @@ from streampca.moments.state import packed_length
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.matrix import CHUNK_BYTES, data_type_of, row_spans, write_matrix
 
-M = TypeVar("M", pb.FitStreamRequest, pb.PartialFitStreamRequest)
+M = TypeVar("M", pb.FitStreamRequest, pb.PartialFitStreamRequest, pb.DecomposeRequest)
 # Messages that hold training data under the same field names.
 Carrier = pb.Chunk | pb.FitRequest | pb.PartialFitRequest
 

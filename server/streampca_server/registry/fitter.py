@@ -1,9 +1,9 @@
-"""Writes that make a whole model at once: Fit and merge."""
+"""Writes that make a whole model at once: Fit, merge and import."""
 
 import asyncio
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from streampca.errors import (
     AbortedError,
@@ -13,7 +13,7 @@ from streampca.errors import (
     quote,
 )
 from streampca.limits import check_name
-from streampca.moments import Accumulator, Moments
+from streampca.moments import Accumulator, Data, Moments
 from streampca.options import Options
 from streampca_server.numerics.decomposition import Decomposition, decompose
 from streampca_server.registry import claims, log, snapshots
@@ -24,6 +24,7 @@ from streampca_server.registry.reader import Choice, Reader
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.registry.updates import Update
 from streampca_server.storage import models, series
+from streampca_server.storage.series import Series
 from streampca_server.storage.store import Store
 from streampca_server.storage.transaction import Transaction
 
@@ -54,8 +55,21 @@ class Fitter:
     async def fit(
         self, target: Target, definition: Definition, update: Update, expected_revision: int = 0
     ) -> Snapshot:
+        moments, found = await asyncio.to_thread(solve, definition, update.data)
+        draft = snapshots.first("", 0, definition, found)
+        positions = [update.series] if update.series else []
+        return await self.install(target, draft, moments, positions, expected_revision)
+
+    async def install(
+        self,
+        target: Target,
+        draft: Snapshot,
+        moments: Moments,
+        positions: Sequence[Series],
+        expected_revision: int = 0,
+    ) -> Snapshot:
+        """Store a solved model, whose `draft` lacks only its ID and its revision."""
         model_id = target.model_id
-        moments, found = await asyncio.to_thread(_solve, definition, update)
 
         def commit(db: Transaction) -> Snapshot:
             if revision := _admit(db, target):
@@ -66,13 +80,13 @@ class Fitter:
                     "would lose those rows; try again, or merge into another ID",
                     "CONCURRENT_WRITE",
                 )
-            row = log.restart(db, model_id, definition, moments)
-            snapshot = snapshots.first(model_id, row.revision, definition, found)
+            row = log.restart(db, model_id, draft.definition, moments)
+            snapshot = replace(draft, model_id=model_id, revision=row.revision)
             snapshots.add(db, row, snapshot, fitted=True)
             claims.record(db, model_id, target.claim, row.revision)
-            if update.series:
+            for position in positions:
                 expires_at = time.time() + claims.PRODUCER_RETENTION_SECONDS
-                series.put(db, model_id, update.series, expires_at)
+                series.put(db, model_id, position, expires_at)
             return snapshot
 
         snapshot = await self._store.write(commit)
@@ -107,8 +121,8 @@ class Fitter:
         return await self.fit(target, *await self._store.read(gather))
 
 
-def _solve(definition: Definition, update: Update) -> tuple[Moments, Decomposition]:
-    moments = definition.accumulator([update.data]).take()
+def solve(definition: Definition, data: Data) -> tuple[Moments, Decomposition]:
+    moments = definition.accumulator([data]).take()
     try:
         return moments, decompose(moments, definition.options)
     except FailedPreconditionError as error:

@@ -23,6 +23,7 @@ _DELETE = [
     *(t.delete().where(t.c.model_id == bindparam("_id")) for t in (records, series, served, tags)),
     models.delete().where(keyed(models, "id")),
 ]
+_SERIES_NAMES = select(series.c.name).where(keyed(series, "model_id")).order_by(series.c.name)
 _RETIRE = retired.insert()
 _REVIVE = retired.delete().where(keyed(retired, "model_id")).returning(retired.c.revision)
 
@@ -72,6 +73,10 @@ def update(db: Transaction, model_id: str, **changes: object) -> None:
 def page(db: Transaction, after: str, prefix: str, size: int) -> list[ModelRow]:
     values = key(after=after, prefix=prefix, length=len(prefix), size=size)
     return [ModelRow(*row) for row in db.rows(_PAGE, values)]
+
+
+def series_names(db: Transaction, model_id: str) -> list[str]:
+    return db.column(_SERIES_NAMES, key(model_id=model_id))
 
 
 def delete(db: Transaction, row: ModelRow) -> None:

@@ -1,0 +1,71 @@
+"""A revision's whole state, out of the store and into it."""
+
+import asyncio
+from dataclasses import replace
+
+from streampca.modelfile import Contents, Position
+from streampca_server.numerics.decomposition import Decomposition
+from streampca_server.numerics.restoring import check_contents, with_components
+from streampca_server.registry import snapshots
+from streampca_server.registry.definition import Definition
+from streampca_server.registry.fitter import Fitter, Target, solve
+from streampca_server.registry.log import State
+from streampca_server.registry.reader import Choice, Reader, resolve
+from streampca_server.registry.snapshots import Snapshot
+from streampca_server.storage import models, series
+from streampca_server.storage.series import Series
+from streampca_server.storage.store import Store
+from streampca_server.storage.transaction import Transaction
+
+
+class Porter:
+    def __init__(self, store: Store, reader: Reader, fitter: Fitter) -> None:
+        self._store, self._reader, self._fitter = store, reader, fitter
+
+    async def pack(self, choice: Choice) -> Contents:
+        """Only the latest revision knows where its series stand."""
+
+        def load(db: Transaction) -> tuple[State | None, dict[str, Position], bool]:
+            row, revision, is_served = resolve(db, choice)
+            if revision != row.revision:
+                return None, {}, is_served
+            found = (series.find(db, row.id, name) for name in models.series_names(db, row.id))
+            positions = {each.name: Position(*each[1:]) for each in found if each}
+            return self._reader.load_state(db, row), positions, is_served
+
+        snapshot = None
+        while snapshot is None:
+            latest, positions, is_served = await self._store.read(load)
+            state = latest or await self._reader.state_at(choice)
+            snapshot = await (
+                self._reader.snapshot(Choice(state.model_id, state.revision))
+                if is_served
+                else self._reader.serve(state)
+            )
+        return Contents(
+            state.definition.options,
+            state.definition.columns,
+            state.moments,
+            snapshot.decomposition.components,
+            snapshot.dormant,
+            positions,
+            state.model_id,
+            state.revision,
+        )
+
+    async def unpack(self, target: Target, contents: Contents) -> Snapshot:
+        definition = Definition.new(contents.options, contents.columns)
+        found = await asyncio.to_thread(_restore, definition, contents)
+        draft = replace(snapshots.first("", 0, definition, found), dormant=contents.dormant)
+        positions = [Series(name, *position) for name, position in contents.series.items()]
+        return await self._fitter.install(target, draft, contents.moments, positions)
+
+
+def _restore(definition: Definition, contents: Contents) -> Decomposition:
+    check_contents(contents)
+    count = len(contents.components)
+    if count and isinstance(definition.options.n_components, float):
+        # A share that lies on the edge between two counts must not fall the other way here.
+        definition = replace(definition, options=replace(definition.options, n_components=count))
+    moments, found = solve(definition, contents.moments)
+    return with_components(found, moments, contents.components) if count else found
