@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from streampca.gaps import NO_GAPS, Gaps
 from streampca.moments import Array
@@ -39,6 +40,15 @@ class Model:
     singular_values: Array = field(repr=False)
     noise_variance: float
     gaps: Gaps = field(default=NO_GAPS, repr=False)
+
+    def to_sklearn(self) -> Any:
+        """scikit-learn's own PCA with this transform, for use without streampca.
+
+        A model that standardizes gives a Pipeline of a StandardScaler and the PCA.
+        """
+        from streampca.sklearn.native import to_sklearn
+
+        return to_sklearn(self)
 
     def __str__(self) -> str:
         from streampca.display import as_text
