@@ -5,7 +5,6 @@ from numbers import Integral
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from streampca.display import feature_name, largest, percent, printable
@@ -110,7 +109,7 @@ def _named_bars(ax: Axes | None, names: Sequence[str], values: Array) -> Axes:
     places = np.arange(len(names))
     ax.barh(places, values, 0.7, color=[canvas.RED if v < 0 else canvas.BLUE for v in values])
     points_per_bar = ax.bbox.height * 72 / ax.figure.dpi / len(names)
-    size = min(FontProperties().get_size_in_points(), 0.8 * points_per_bar)
+    size = min(canvas.font_size(), 0.8 * points_per_bar)
     ax.set_yticks(places, names, fontsize=size, **canvas.VERBATIM)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)

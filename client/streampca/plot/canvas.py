@@ -7,8 +7,9 @@ from typing import Any, Final
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.legend import Legend
+from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation, Transform
 
 from streampca.display import percent
 from streampca.errors import InvalidArgumentError, quote
@@ -47,17 +48,26 @@ def remark(ax: Axes, *lines: str) -> None:
     ax.set_title("\n".join(filter(None, lines)), loc="left", fontsize="small", color="#555555")
 
 
-def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str], **placing: Any) -> Legend:
+def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str], **placing: Any) -> None:
     # Named afterwards, because matplotlib can drop an entry that starts with an underscore.
     box = ax.legend(handles, ["-"] * len(names), frameon=False, fontsize="small", **placing)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set(text=name, **VERBATIM)
-    return box
 
 
 def legend_above(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
     placing = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
     legend(ax, handles, names, ncols=len(names), **placing)
+
+
+def font_size() -> float:
+    return FontProperties().get_size_in_points()
+
+
+def shift(ax: Axes, right: float, up: float = 0) -> Transform:
+    """A move by multiples of the font size."""
+    inches = font_size() / 72
+    return ScaledTranslation(right * inches, up * inches, ax.figure.dpi_scale_trans)
 
 
 def count_along(axis: Axis) -> None:

@@ -80,5 +80,9 @@ def _keep_limit_in_view(ax: Axes, values: Array, limits: Array) -> None:
         knee = 10 ** np.floor(np.log10(typical))
         ax.set_yscale("symlog", linthresh=knee, linscale=0.5)
         ax.set_ylabel(f"{ax.get_ylabel()}\n(logarithmic above {knee:g})")
-        ax.set_ylim(top=np.max(values[np.isfinite(values)], initial=usable.max()) * 2)
-        ax.locator_params(axis="y", numticks=7)
+        top = 2 * np.max(values[np.isfinite(values)], initial=usable.max())
+        powers = np.arange(np.log10(knee), np.log10(top))
+        stride = -(-len(powers) // 6)
+        # With ticks far apart, the one at the knee would collide with zero.
+        ax.set_yticks([0, *10 ** powers[stride - 1 :: stride]])
+        ax.set_ylim(top=top)

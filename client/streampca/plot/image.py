@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from streampca.blocking.client import Client
 from streampca.display import counted, percent
 from streampca.errors import InvalidArgumentError, NotFoundError, quote
 from streampca.moments import Array
 
-_PANEL_INCHES = 3.2
+_PANEL_INCHES, _TITLE_INCHES = 3.2, 0.6
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -68,7 +68,7 @@ def _read_gray(path: str | os.PathLike[str]) -> Array:
         try:
             gray = _gray_levels(ImageOps.exif_transpose(Image.open(file)))
         except (OSError, ValueError, Image.DecompressionBombError) as error:
-            cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
+            cause = "unknown format" if isinstance(error, UnidentifiedImageError) else error
             raise InvalidArgumentError(
                 f"{quote(os.path.basename(path))} cannot be read as a picture: {cause}",
                 "INVALID_DATA",
@@ -104,10 +104,11 @@ def _side_by_side(pictures: Sequence[Array], titles: Sequence[str]) -> Figure:
     height, width = pictures[0].shape
     n_rows = math.ceil(len(pictures) / 4)
     n_columns = math.ceil(len(pictures) / n_rows)
-    row_inches = _PANEL_INCHES * min(height / width, 2) + 0.6
-    figure = Figure((_PANEL_INCHES * n_columns, row_inches * n_rows), 150, layout="constrained")
-    for place, (picture, title) in enumerate(zip(pictures, titles, strict=True), 1):
-        ax = figure.add_subplot(n_rows, n_columns, place)
+    row_inches = _PANEL_INCHES * min(height / width, 2) + _TITLE_INCHES
+    figure = Figure((_PANEL_INCHES * n_columns, row_inches * n_rows), 150, layout="none")
+    cells = figure.subfigures(n_rows, n_columns, squeeze=False).flat
+    for cell, picture, title in zip(cells, pictures, titles, strict=False):
+        ax = cell.add_axes((0.02, 0.05 / row_inches, 0.96, 1 - _TITLE_INCHES / row_inches))
         ax.imshow(picture, cmap="gray", vmin=0, vmax=1, interpolation_stage="data")
         ax.set_title(title, fontsize=10)
         ax.set(xticks=[], yticks=[])

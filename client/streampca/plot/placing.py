@@ -20,8 +20,12 @@ from streampca.plot import canvas
 # Lengths are in points.
 _GAPS = np.geomspace(3, 300, 28)[:, None]
 _TURNS = np.linspace(-np.pi, np.pi, 32, endpoint=False)[None, :]
-_PADDING = 1.2
-_NEEDS_LEADER = 7
+_PADDING = np.array([2.2, 1.0])
+_NEEDS_LEADER = 4.5
+_STEPS = 16
+_SHORTLIST = 300
+# What each flaw of a spot costs, as the extra gap that is worth avoiding it.
+_HIDING_POINT, _HIDING_LINE, _CROSSING = 80, 20, 25
 
 
 class Names(Artist):
@@ -64,48 +68,49 @@ class Names(Artist):
         origin = to_screen((0, 0)) / pixels
         frame = self._ax.bbox.get_points() / pixels
         tips = to_screen(np.reshape(self._arrow_tips, (-1, 2))) / pixels
-        # Covering a named point costs most, then an arrow's shaft or a leader.
-        marks = [(anchors, 60.0), (_along(origin, tips), 8.0)]
+        on_lines = _along(origin, tips)
         taken, leaders = np.empty((0, 4)), []
         for text, anchor in zip(self._texts, anchors, strict=True):
             text.set_visible(bool(((frame[0] <= anchor) & (anchor <= frame[1])).all()))
             if not text.get_visible():
                 continue
-            half = text.get_window_extent(renderer).size / pixels / 2 + _PADDING
-            centres, costs = _candidates(anchor, anchor - origin, half)
-            is_free = ((centres - half >= frame[0]) & (centres + half <= frame[1])).all(axis=1)
-            is_free &= ~_within(centres, taken[:, :2], half + taken[:, 2:]).any(axis=1)
-            if not is_free.any():
+            half = np.array(text.get_window_extent(renderer).size) / pixels / 2 + _PADDING
+            centres, costs = _free_spots(anchor, anchor - origin, half, frame, taken)
+            if not len(centres):
                 text.set_visible(False)
                 continue
-            nearest = np.flatnonzero(is_free)[np.argsort(costs[is_free], kind="stable")[:200]]
-            centres, costs = centres[nearest], costs[nearest]
-            for points, weight in marks:
-                costs += weight * np.sqrt(_within(centres, points, half).sum(axis=1))
             edges = np.clip(anchor, centres - half, centres + half)
             crossed = _within(_along(anchor, edges), taken[:, :2], taken[:, 2:])
-            costs += 25 * crossed.reshape(len(edges), _STEPS, -1).any(axis=1).sum(axis=1)
+            costs += _CROSSING * crossed.reshape(len(edges), _STEPS, -1).any(axis=1).sum(axis=1)
+            costs += _HIDING_POINT * _within(centres, anchors, half + 1).any(axis=1)
+            costs += _HIDING_LINE * np.sqrt(_within(centres, on_lines, half).sum(axis=1))
             centre, edge = centres[costs.argmin()], edges[costs.argmin()]
             text.xyann = tuple(centre - anchor)
             taken = np.vstack([taken, [*centre, *half]])
             if np.hypot(*(edge - anchor)) > _NEEDS_LEADER:
                 leaders.append(np.array([anchor, edge]) * pixels)
-                marks[1] = np.vstack([marks[1][0], _along(anchor, edge[None])]), marks[1][1]
-        lines = LineCollection(leaders, colors="#777777", linewidths=0.5, linestyles=":")
+                on_lines = np.vstack([on_lines, _along(anchor, edge[None])])
+        lines = LineCollection(leaders, colors=canvas.RED, linewidths=0.5)
         lines.set_figure(self._ax.figure)
         lines.draw(renderer)
 
 
-_STEPS = 16
+def _free_spots(
+    anchor: Array, outward: Array, half: Array, frame: Array, taken: Array
+) -> tuple[Array, Array]:
+    """Centres for a box around an anchor, and their costs: near and outward is cheapest.
 
-
-def _candidates(anchor: Array, outward: Array, half: Array) -> tuple[Array, Array]:
-    """Centres for a box around an anchor, and their costs: near and outward is cheapest."""
+    Each box lies in the frame, clear of those `taken`, whose rows are a centre and a half size.
+    """
     angles = np.arctan2(outward[1], outward[0]) + _TURNS
     directions = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     clearance = np.clip(1.5 * directions, -1, 1) * half
-    centres = anchor + _GAPS[..., None] * directions + clearance
-    return centres.reshape(-1, 2), (_GAPS + 4 * abs(_TURNS)).ravel()
+    centres = np.reshape(anchor + _GAPS[..., None] * directions + clearance, (-1, 2))
+    costs = np.ravel(_GAPS + 4 * abs(_TURNS))
+    is_free = ((centres - half >= frame[0]) & (centres + half <= frame[1])).all(axis=1)
+    is_free &= ~_within(centres, taken[:, :2], half + taken[:, 2:]).any(axis=1)
+    best = np.flatnonzero(is_free)[np.argsort(costs[is_free], kind="stable")[:_SHORTLIST]]
+    return centres[best], costs[best]
 
 
 def _along(start: Array, ends: Array) -> Array:

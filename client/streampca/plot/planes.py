@@ -1,4 +1,4 @@
-"""The plane of two components: scores, and the biplot. A unit is as long across as it is up."""
+"""The plane of two components: scores, and the biplot."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,8 +16,9 @@ from streampca.plot.points import draw_points
 from streampca.scores import origin_of
 from streampca.tables import read_table
 
-BIPLOT_SIZE = 7.2, 5.6
+_BIPLOT_SIZE = 7.2, 5.6
 TOP_ARROWS = 20
+_MAX_FLATNESS = 10
 
 
 def scores(
@@ -28,14 +29,17 @@ def scores(
     components: Sequence[int] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Rows on two components, by default (1, 2), or on a single one against the row number."""
+    """Rows on two components, by default (1, 2), or on a single one against the row number.
+
+    Both axes have the same scale, unless that would press the points into a line.
+    """
     if not canvas.n_varying(model):
         return canvas.notice(canvas.prepared(ax), canvas.NO_VARIANCE)
     if components is None:
         components = (1, 2)[: canvas.n_varying(model)]
     indices = _indices(model, components, sizes=(1, 2))
     points = _read_scores(model, scores)[:, indices]
-    ax = canvas.prepared(ax)
+    ax, caution = canvas.prepared(ax), ""
     if len(indices) == 1:
         points = np.column_stack([np.arange(len(points)), points])
         ax.set(xlabel="Row", ylabel=_axis_title(model, indices[0]))
@@ -43,7 +47,11 @@ def scores(
         canvas.count_along(ax.xaxis)
     else:
         _frame(ax, model, indices)
-    canvas.remark(ax, *draw_points(ax, points, labels, Names(ax)))
+        variances = model.explained_variance[indices]
+        if not model.options.whiten and variances.max() > _MAX_FLATNESS**2 * variances.min():
+            ax.set_aspect("auto")
+            caution = "The axes have different scales"
+    canvas.remark(ax, caution, *draw_points(ax, points, labels, Names(ax)))
     return ax
 
 
@@ -66,21 +74,22 @@ def biplot(
         return canvas.notice(canvas.prepared(ax), "A biplot needs two components with variance.")
     indices = _indices(model, components, sizes=(2,))
     points = np.empty((0, 2)) if scores is None else _read_scores(model, scores)[:, indices]
-    ax = canvas.prepared(ax, BIPLOT_SIZE)
+    ax = canvas.prepared(ax, _BIPLOT_SIZE)
     _frame(ax, model, indices)
 
-    arrows, deviations = model.components[indices].T, np.sqrt(model.explained_variance[indices])
+    arrows = model.components[indices].T
     if model.options.whiten:
-        arrows, deviations = arrows * deviations, np.ones(2)
+        arrows = arrows * np.sqrt(model.explained_variance[indices])
     lengths = np.hypot(*arrows.T)
     shown = largest(lengths / lengths.max(), top)
-    # The longest arrow is about as long as the cloud of points is wide.
-    stretch = 2 * np.sqrt(np.mean(deviations**2)) / lengths.max()
+    # The arrows reach about as far as the points, so that neither is crammed into the middle.
+    reach = np.abs(points[np.isfinite(points).all(axis=1)]).max(initial=0)
+    stretch = 0.75 * reach / lengths.max() if reach else 1.0
     names = Names(ax)
     _draw_arrows(ax, arrows[shown] * stretch, [feature_name(model, i) for i in shown], names)
     _add_arrow_scale(ax, stretch, model)
 
-    remarks = draw_points(ax, points, labels, names, key_gap=0.12)
+    remarks = draw_points(ax, points, labels, names, is_backdrop=True)
     if len(shown) < model.n_features:
         remarks.insert(0, f"The {len(shown)} longest of {model.n_features:,} arrows")
     canvas.remark(ax, *remarks)
@@ -120,7 +129,13 @@ def _axis_title(model: Model, index: int) -> str:
 def _frame(ax: Axes, model: Model, indices: Sequence[int]) -> None:
     ax.set(xlabel=_axis_title(model, indices[0]), ylabel=_axis_title(model, indices[1]))
     ax.set_aspect("equal", adjustable="datalim")
-    ax.locator_params(nbins=6)
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
+    # An equal scale changes the ticks after layout, so the title leaves room for the widest.
+    ax.ticklabel_format(scilimits=(-3, 4))
+    ax.yaxis.set_label_coords(0, 0.5, ax.transAxes + canvas.shift(ax, -4.4))
+    # The power of ten would otherwise sit where a biplot's upper scale begins.
+    power = ax.yaxis.get_offset_text()
+    power.set(ha="right", transform=power.get_transform() + canvas.shift(ax, -1.8, 0.4))
     ax.axhline(0, color=canvas.FAINT, lw=0.8, zorder=0)
     ax.axvline(0, color=canvas.FAINT, lw=0.8, zorder=0)
 
@@ -142,9 +157,10 @@ def _draw_arrows(ax: Axes, tips: Array, texts: Sequence[str], names: Names) -> N
         zorder=3,
     )
     # Beyond the tips, to leave room for the names.
-    ax.update_datalim(tips * 1.35)
+    ax.update_datalim(np.vstack([tips * 1.3, starts]))
+    size = "small" if len(tips) <= TOP_ARROWS else "x-small"
     for text, tip in zip(texts, tips, strict=True):
-        names.add(text, tip, is_arrow=True, color=canvas.INK, fontsize="small")
+        names.add(text, tip, is_arrow=True, color=canvas.INK, fontsize=size)
 
 
 def _add_arrow_scale(ax: Axes, stretch: float, model: Model) -> None:
@@ -155,5 +171,5 @@ def _add_arrow_scale(ax: Axes, stretch: float, model: Model) -> None:
     upper.set_xlabel(f"Arrows: {meaning}", fontsize="small")
     upper.tick_params(labelsize="small")
     right.tick_params(labelsize="small")
-    upper.locator_params("x", nbins=5)
-    right.locator_params("y", nbins=5)
+    upper.locator_params("x", nbins=5, steps=[1, 2, 5, 10])
+    right.locator_params("y", nbins=5, steps=[1, 2, 5, 10])

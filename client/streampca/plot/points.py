@@ -23,9 +23,17 @@ Rows = np.typing.NDArray[np.intp]
 
 
 def draw_points(
-    ax: Axes, points: Array, labels: Iterable[object] | None, names: Names, key_gap: float = 0.02
+    ax: Axes,
+    points: Array,
+    labels: Iterable[object] | None,
+    names: Names,
+    *,
+    is_backdrop: bool = False,
 ) -> list[str]:
-    """Draw the points and their key, and return remarks on what is not shown."""
+    """Draw the points and their key, and return remarks on what is not shown.
+
+    As the backdrop of a biplot, they are paler, and the key leaves room for a scale on the right.
+    """
     grouping = group_rows(labels, len(points))
     usable = np.flatnonzero(np.isfinite(points).all(axis=1))
     shown = _thinned(points, grouping.membership, usable)
@@ -38,21 +46,21 @@ def draw_points(
         )
         has_value = ~np.isnan(quantity[shown])
         colours[has_value] = scale.to_rgba(quantity[shown][has_value])
-        ax.figure.colorbar(scale, ax=ax, shrink=0.7, label="Label")
+        ax.figure.colorbar(scale, ax=ax, shrink=0.7, anchor=(0, 1), label="Label")
     crowding = np.log10(max(len(shown), 1))
-    colours[:, 3] = np.interp(crowding, [2, 4], [0.85, 0.5])
+    colours[:, 3] = np.interp(crowding, [2, 4], [0.85, 0.5]) * (0.7 if is_backdrop else 1)
     size = np.interp(crowding, [2, 3, 4], [26, 12, 4])
-    dots = ax.scatter(
-        *points[shown].T, s=size, c=colours, linewidths=0, rasterized=len(shown) > 2000
-    )
+    x, y = points[shown].T
+    dots = ax.scatter(x, y, s=size, c=colours, linewidths=0, rasterized=len(shown) > 2000)
     # One shuffled collection, so that no group is painted over the others.
     markers = [MarkerStyle(group.marker) for group in grouping.groups]
     shapes = [marker.get_path().transformed(marker.get_transform()) for marker in markers]
     dots.set_paths([shapes[group] for group in membership])
-    _add_legend(ax, grouping, np.unique(membership), key_gap)
+    _add_legend(ax, grouping, np.unique(membership), 4.4 if is_backdrop else 0.6)
 
-    for row in usable if grouping.row_names else ():
-        names.add(grouping.row_names[row], points[row], color=canvas.BLUE, fontsize="x-small")
+    for name, point in zip(grouping.row_names, points, strict=False):
+        if name and np.isfinite(point).all():
+            names.add(name, point, color=canvas.BLUE, fontsize="x-small")
     n_lost = len(points) - len(usable)
     return [
         grouping.remark,
@@ -75,7 +83,7 @@ def _thinned(points: Array, membership: Rows, usable: Rows) -> Rows:
     return rows[np.union1d(np.arange(SAMPLE), np.unique(cells, return_index=True)[1])]
 
 
-def _add_legend(ax: Axes, grouping: Grouping, present: Rows, gap: float) -> None:
+def _add_legend(ax: Axes, grouping: Grouping, present: Rows, ems_away: float) -> None:
     if groups := [grouping.groups[each] for each in present if grouping.groups[each].name]:
         handles = [Line2D([], [], ls="", marker=g.marker, color=g.colour, mew=0) for g in groups]
         canvas.legend(
@@ -83,7 +91,8 @@ def _add_legend(ax: Axes, grouping: Grouping, present: Rows, gap: float) -> None
             handles,
             [group.name for group in groups],
             loc="upper left",
-            bbox_to_anchor=(1 + gap, 1 if grouping.quantity is None else 0.1),
+            bbox_to_anchor=(1, 1 if grouping.quantity is None else 0.1),
+            bbox_transform=ax.transAxes + canvas.shift(ax, ems_away),
             borderaxespad=0,
             handletextpad=0.2,
         )
