@@ -24,9 +24,16 @@ def precision_of(moments: Moments) -> tuple[Array, Array]:
     ridge = min(crowding**4, 0.5) if crowding > 0.1 else 1e-10
     correlation = (1 - ridge) * (scatter / units / units[:, None])
     np.fill_diagonal(correlation, 1)
-    return np.asarray(np.linalg.inv(correlation), np.float64), roots / np.sqrt(
-        moments.total_weight or 1
-    )
+    deviations = roots / np.sqrt(moments.total_weight or 1)
+    return np.asarray(np.linalg.inv(correlation), np.float64), deviations
+
+
+def balance(precision: Array) -> tuple[Array, Array]:
+    """The precision with a unit diagonal, so that any block can be inverted, and its scales."""
+    units = np.sqrt(precision.diagonal())
+    balanced = precision / units / units[:, None]
+    np.fill_diagonal(balanced, 1 + 1e-14)
+    return balanced, units
 
 
 def filled(centred: Floats, precision: Array) -> Array:
@@ -88,8 +95,7 @@ def _condition(centred: Floats, precision: Array, weights: Array | None) -> tupl
     width = centred.shape[1]
     gaps = np.isnan(centred)
     counts = gaps.sum(axis=1)
-    units = np.sqrt(precision.diagonal())
-    balanced = precision / units / units[:, None] + 1e-14 * np.eye(width)
+    balanced, units = balance(precision)
     result, doubt = np.where(gaps, 0.0, centred), np.zeros(width * width)
     for count in np.unique(counts[counts > 0]):
         group = np.flatnonzero(counts == count)

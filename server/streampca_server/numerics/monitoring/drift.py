@@ -8,7 +8,7 @@ from scipy.linalg import subspace_angles
 from streampca.moments import Array, Moments
 from streampca.options import Options
 from streampca_server.numerics.decomposition import decompose
-from streampca_server.numerics.monitoring.basis import DISTANCE, basis_of
+from streampca_server.numerics.monitoring.basis import basis_of
 from streampca_server.numerics.monitoring.monitor import check_can_score
 
 
@@ -28,13 +28,12 @@ def drift_between(then: Moments, before: Options, now: Moments, options: Options
     angles = subspace_angles(*spans) if old.rank and new.rank else np.empty(0)
 
     basis = basis_of(then, before)
-    whitening = basis.axes * np.sqrt(basis.weights[:, DISTANCE])
     gap = (now.mean - then.mean) + (now.mean_remainder - then.mean_remainder)
-    resolved = whitening[:, : basis.n_resolved]
+    resolved = basis.axes[:, : basis.n_resolved]
     covariance = resolved.T @ now.full_scatter() @ resolved / (now.total_weight - 1)
     return Drift(
         angles,
-        float(np.linalg.norm(gap @ whitening)),
+        float(np.linalg.norm(gap @ basis.axes)),
         gap / np.where(old.deviations > 0, old.deviations, 1.0),
         np.maximum(np.linalg.eigvalsh(covariance)[::-1], 0),
     )

@@ -8,6 +8,8 @@ from scipy.special import betaincinv
 
 from streampca.moments import Array
 
+# With fewer degrees of freedom in its denominator, an F has no variance.
+MIN_ERROR_DOF = 5
 _TABULATED_SURPRISES = np.concatenate([[0.0], np.geomspace(0.25, 30.0, 24)])
 
 
@@ -30,10 +32,22 @@ class Law:
         if not terms.any():
             return None
         unit = float(terms.max())
-        first, second, third = (float(((terms / unit) ** power).sum()) for power in (1, 2, 3))
+        shares = terms / unit
+        first, second, third = (
+            float(shares.sum()),
+            float(shares @ shares),
+            float(shares**2 @ shares),
+        )
         body = second**2 / third
         scale = unit * body * (error_dof - 2) / error_dof
-        return Law(unit * (first - body), scale, second**3 / third**2, error_dof)
+        return Law(unit * max(first - body, 0), scale, second**3 / third**2, error_dof)
+
+    @staticmethod
+    def of_even(terms: Array, error_dof: float) -> "Law | None":
+        """For terms that differ only by the error of the variances, which the F allows for."""
+        if not terms.any():
+            return None
+        return Law(0.0, float(terms.sum()) * (error_dof - 2) / error_dof, len(terms), error_dof)
 
     @property
     def mean(self) -> float:
@@ -55,9 +69,3 @@ class Law:
         values = self.shift + self.scale * self.error_dof / self.dof * (1 / beta - 1)
         slope = (values[-1] - values[-2]) / (surprises[-1] - surprises[-2])
         return np.append(surprises, 1e30), np.append(values, slope * 1e30)
-
-
-def levelled(terms: Array) -> Array:
-    """Equal terms with the same sum, for a statistic whose F law allows for their spread."""
-    terms = terms[terms > 0]
-    return np.full(len(terms), terms.mean()) if len(terms) else terms

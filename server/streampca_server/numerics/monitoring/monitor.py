@@ -12,8 +12,9 @@ from streampca.moments import Moments
 from streampca.moments.witnesses import recent_capacity
 from streampca.options import Options
 from streampca_server.numerics.decomposition import check_enough_rows
-from streampca_server.numerics.monitoring.basis import RESIDUAL, Basis, basis_of
+from streampca_server.numerics.monitoring.basis import Basis, basis_of
 from streampca_server.numerics.monitoring.calibration import MIN_ROWS, Calibration, calibrate
+from streampca_server.numerics.monitoring.wander import wander_of
 
 # A model that learns as it scores gets a new basis when this share of its weight is new.
 _REFRESH_SHARE = 0.1
@@ -36,8 +37,8 @@ class Monitor:
 
         def limit(index: int, rate: float) -> float:
             if (law := laws[index]) is None:
-                # Only directions without variance count, and they are scaled so that 1 is a breach.
-                return float(index >= RESIDUAL)
+                # Only directions without variance count, and each may move by its tiny spread.
+                return float(self.basis.weights[: len(self.basis.mean), index].sum())
             tails = (tail.surprise_at(rate) for tail in calibration[index])
             return law.value_at(max([-np.log(rate), *tails]))
 
@@ -47,11 +48,12 @@ class Monitor:
 def monitor_of(moments: Moments, options: Options, earlier: Monitor | None = None) -> Monitor:
     """With an `earlier` monitor of the same model, its calibration is kept until that is due."""
     check_can_score(moments)
-    basis, count = basis_of(moments, options), moments.n_samples
+    wander, count = wander_of(moments, options), moments.n_samples
+    basis = basis_of(moments, options).widened(wander)
     if earlier and count < earlier.recalibrate_at:
         calibration, recalibrate_at = earlier.calibration, earlier.recalibrate_at
     else:
-        calibration = calibrate(moments, options, basis)
+        calibration = calibrate(moments, options, basis, wander)
         recalibrate_at = count + min(count, recent_capacity(moments.n_features))
     refresh_at = count + max(1, int(_REFRESH_SHARE * min(count, moments.total_weight)))
     return Monitor(basis, calibration, moments.effective_rows, count, refresh_at, recalibrate_at)

@@ -10,10 +10,10 @@ from streampca.moments import Array, Batch, Mask
 from streampca_server.numerics.feed import Feed
 from streampca_server.numerics.lineup import Lineup
 from streampca_server.numerics.monitoring import gate
-from streampca_server.numerics.monitoring.basis import DISTANCE
+from streampca_server.numerics.monitoring.basis import DISTANCE, N_STATISTICS
 from streampca_server.numerics.monitoring.monitor import Monitor
 
-N_STATISTICS = 4
+__all__ = ["N_STATISTICS", "Scored", "Student", "score"]
 
 
 @dataclass(slots=True)

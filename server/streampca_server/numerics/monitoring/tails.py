@@ -13,6 +13,10 @@ _PRIOR_ROWS = 5.0
 _BENDS = np.concatenate([[1e-9], np.geomspace(0.03, 10.0, 15)])[:, None]
 _BEND_PRIOR = np.concatenate([[0.5], np.full(15, 0.5 / 15)])
 _EXCESSES = np.concatenate([[0.0], np.geomspace(0.05, 1e9, 160)])
+# The law is tested on the rows that it would put in these top shares. Their excess over it counts
+# for nothing up to the first number of standard errors, and in full from the second.
+_TESTED_SHARES = np.array([0.2, 0.02])
+_CHANCE, _CERTAIN = 1.0, 2.5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,7 +30,29 @@ class Tail:
         return float(np.interp(-np.log(rate), self.log_rarities, self.surprises))
 
 
+_GAUSSIAN = Tail(np.array([0.0, 700.0]), np.array([0.0, 700.0]))
+
+
 def tail_of(surprises: Array) -> Tail:
+    """The Gaussian tail, moved towards that of these rows as far as they contradict it.
+
+    A limit is the highest of several estimates, so their noise alone would otherwise raise it.
+    """
+    if not (doubt := _doubt(surprises)):
+        return _GAUSSIAN
+    seen = _pareto_tail(surprises)
+    return Tail(seen.log_rarities, doubt * seen.surprises + (1 - doubt) * seen.log_rarities)
+
+
+def _doubt(surprises: Array) -> float:
+    """From 0 to 1. Under the law, max(z + log p, 0) has mean p and variance p (2 - p)."""
+    shares = _TESTED_SHARES
+    excess = np.maximum(surprises + np.log(shares)[:, None], 0).mean(axis=1) - shares
+    errors = float((excess / np.sqrt(shares * (2 - shares) / len(surprises))).max())
+    return min(max((errors - _CHANCE) / (_CERTAIN - _CHANCE), 0.0), 1.0)
+
+
+def _pareto_tail(surprises: Array) -> Tail:
     """Peaks over a threshold: the posterior predictive of a generalized Pareto tail.
 
     For a given bend b, log(1 + b × excess) / b is exponential. Its rate has a conjugate gamma prior
