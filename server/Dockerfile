@@ -12,7 +12,7 @@ COPY pyproject.toml constraints.txt ./
 RUN python -m venv /opt/streampca \
     && pip install --quiet pip \
     && touch README.md \
-    && pip install --quiet --only-deps .
+    && pip install --quiet --only-deps '.[mqtt]'
 
 FROM dependencies AS build
 COPY README.md ./
@@ -20,15 +20,20 @@ COPY client client
 COPY server server
 RUN pip install --quiet --no-deps .
 
-FROM ${PYTHON_IMAGE} AS server
+FROM ${PYTHON_IMAGE} AS runtime
 RUN useradd --uid 10001 --user-group streampca \
     && install -d -m 700 -o streampca -g streampca /data
 COPY --from=build /opt/streampca /opt/streampca
-# Every interface of the container: what reaches the server is decided where its port is published.
-ENV PATH=/opt/streampca/bin:$PATH \
-    STREAMPCA_LISTEN=0.0.0.0:50051 \
-    STREAMPCA_STORE=/data
+ENV PATH=/opt/streampca/bin:$PATH
 USER 10001:10001
+
+FROM runtime AS bridge
+CMD ["streampca-mqtt"]
+
+FROM runtime AS server
+# Every interface of the container: what reaches the server is decided where its port is published.
+ENV STREAMPCA_LISTEN=0.0.0.0:50051 \
+    STREAMPCA_STORE=/data
 VOLUME /data
 EXPOSE 50051
 HEALTHCHECK --interval=5s --timeout=5s --start-period=60s \

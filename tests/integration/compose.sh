@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
-# What `make test-compose` runs: the integration tests and a restart, against the compose service.
+# What `make test-compose` runs: the integration tests, restarts and kills, against compose.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 # A project, a volume and a port of its own leave a running `docker compose up` alone. The name is
 # the same each time for one checkout, so that its images are rebuilt and do not pile up.
 project=streampca-test-$(pwd | cksum | cut -d ' ' -f 1)
-export STREAMPCA_PORT=0
+export STREAMPCA_PORT=0 MQTT_PORT=0 PLANT_FAULT_AFTER=20
 
 compose() { docker compose --file docker-compose.yml --project-name "$project" "$@"; }
 in_tests() { compose run --rm --no-deps -T tests "$@"; }
-inspect() { docker inspect --format "$1" "$(compose ps --all --quiet streampca)"; }
+inspect() { docker inspect --format "$1" "$(compose ps --all --quiet "${2:-streampca}")"; }
 remove_all() { compose --profile '*' down --volumes --remove-orphans; }
 step() { printf '\n== %s\n' "$1"; }
 fail() { echo "FAILED: $1" >&2; exit 1; }
@@ -47,11 +47,53 @@ check_restart() {
   in_tests python -m tests.integration.survivor find
 }
 
+# Takes a service down with `stop` or `kill`, and brings it back while readings are waiting.
+interrupt() {
+  echo "$1 $2"
+  compose "$1" "$2"
+  [[ $1 == kill || $(inspect '{{.State.ExitCode}}' "$2") == 0 ]] || fail "$2 did not exit with 0"
+  sleep 1
+  compose up --detach --no-deps "$2"
+  in_tests python -m tests.integration.readings await_progress
+}
+
+check_mqtt() {
+  step "The broker is published on loopback only, and the plant's fault raises an alarm"
+  compose --profile mqtt up --detach
+  local published device
+  published=$(compose port broker 1883)
+  [[ $published == 127.0.0.1:* ]] || fail "it is published on $published"
+  in_tests python -m tests.integration.readings await_alarm
+  compose stop plant
+
+  step "Each acknowledged reading counts once, through restarts and kills in mid-stream"
+  device=$(compose run --detach --no-deps tests python -m tests.integration.readings send)
+  in_tests python -m tests.integration.readings await_progress
+  for how in stop kill; do
+    for service in broker bridge streampca; do interrupt $how $service; done
+  done
+
+  echo "kill the broker while it alone holds readings"
+  compose kill bridge
+  sleep 2
+  # Mosquitto saves just after it acknowledges, so the device is silent for that moment.
+  docker kill --signal STOP "$device" >/dev/null
+  sleep 1
+  compose kill broker
+  compose up --detach --no-deps broker bridge
+  docker kill --signal CONT "$device" >/dev/null
+  in_tests python -m tests.integration.readings await_progress
+
+  docker kill --signal TERM "$device" >/dev/null
+  docker logs --follow "$device"
+  [[ $(docker wait "$device") == 0 ]] || fail "the model is not that of the acknowledged readings"
+}
+
 remove_all
 trap finish EXIT
 step "Building the images"
-# One after the other, so that the second reuses the layers of the first.
-compose build streampca
-compose build tests
+# One after the other, so that each reuses the layers of the first.
+for service in streampca tests bridge plant; do compose build $service; done
 check_service
 check_restart
+check_mqtt
