@@ -23,7 +23,8 @@ ATTRIBUTES = (
 @estimator_checks.parametrize_with_checks(
     [PCA(), PCA(whiten=True, standardize=True, n_components=0.9)]
 )
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # One check skips itself without this.
     check(estimator)
 
 
@@ -109,9 +110,11 @@ def test_a_model_with_lags_has_no_native_object(X, client, model_id):
         client.fit(model_id, X, lags=1).to_sklearn()
 
 
-def test_a_large_offset_costs_no_accuracy(X):
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float64, 1e9), (np.float32, 1e6)])
+def test_a_large_offset_costs_no_accuracy(X, dtype, offset):
     X = X.round()
-    assert_allclose(PCA(3).fit_transform(X + 1e9), PCA(3).fit_transform(X), atol=1e-6)
+    scores = PCA(3).fit_transform((X + offset).astype(dtype))
+    assert_allclose(scores, decomposition.PCA(3).fit_transform(X), atol=1e-5)
 
 
 def test_components_too_large_for_one_reply(pca):

@@ -30,11 +30,14 @@ class Answers(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignor
         axes, spreads = self._axes()
         forward = (axes / self.scale_ / np.where(spreads > 0, spreads, 1)).T.astype(dtype, "C")
         scores, start = np.empty((X.shape[0], len(axes)), dtype), 0
+        near_mean = self.mean_.astype(dtype)
         with np.errstate(invalid="ignore"):
             for block in dense_blocks(X):
                 # Centring first keeps a large offset from swamping the products.
-                centred = (block - self.mean_).astype(dtype, copy=False)
+                centred = block - near_mean
                 np.matmul(centred, forward, out=scores[start : (start := start + len(block))])
+            if dtype != self.mean_.dtype:
+                scores -= ((self.mean_ - near_mean) @ forward).astype(dtype)
             # Any bad value reaches the scores, which are fewer to look through.
             if not np.isfinite(scores.sum()):
                 assert_all_finite(X, input_name="X")
