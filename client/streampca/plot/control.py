@@ -85,4 +85,5 @@ def _keep_limit_in_view(ax: Axes, values: Array, limits: Array) -> None:
         stride = -(-len(powers) // 6)
         # With ticks far apart, the one at the knee would collide with zero.
         ax.set_yticks([0, *10 ** powers[stride - 1 :: stride]])
+        ax.yaxis.set_major_formatter("{x:,g}")
         ax.set_ylim(top=top)

@@ -105,7 +105,7 @@ def _side_by_side(pictures: Sequence[Array], titles: Sequence[str]) -> Figure:
     n_rows = math.ceil(len(pictures) / 4)
     n_columns = math.ceil(len(pictures) / n_rows)
     row_inches = _PANEL_INCHES * min(height / width, 2) + _TITLE_INCHES
-    figure = Figure((_PANEL_INCHES * n_columns, row_inches * n_rows), 150, layout="none")
+    figure = Figure((_PANEL_INCHES * n_columns, row_inches * n_rows), 150)
     cells = figure.subfigures(n_rows, n_columns, squeeze=False).flat
     for cell, picture, title in zip(cells, pictures, titles, strict=False):
         ax = cell.add_axes((0.02, 0.05 / row_inches, 0.96, 1 - _TITLE_INCHES / row_inches))
