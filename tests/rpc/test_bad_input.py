@@ -8,13 +8,16 @@ from tests.rpc import raw
 from tests.rpc.raw import call, chunk, header, matrix, refused
 from tests.support.data import B
 
-OLD, NEW = "bad-input/old", "bad-input/new"
-INVALID, FULL = "INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"
+OLD, NEW, SMALL = "bad-input/old", "bad-input/new", "bad-input/small"
+LAGGED = "bad-input/lagged"
+INVALID, FULL, UNMET = "INVALID_ARGUMENT", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION"
 VALID = {
     "Fit": {"model_id": NEW, "rows": matrix(B)},
     "PartialFit": {"model_id": OLD, "rows": matrix(B)},
     "Transform": {"model_id": OLD, "rows": matrix(B)},
     "InverseTransform": {"model_id": OLD, "scores": matrix(B)},
+    "Score": {"model_id": OLD, "rows": matrix(B)},
+    "GetDrift": {"model_id": OLD, "revision": 1},
     "GetModel": {"model_id": OLD},
     "GetComponents": {"model_id": OLD},
     "GetCovariance": {"model_id": OLD},
@@ -25,16 +28,22 @@ VALID = {
     "TagRevision": {"model_id": OLD, "tag": "new"},
     "DeleteTag": {"model_id": OLD, "tag": "prod"},
     "MergeModels": {"model_id": NEW, "source_ids": [OLD]},
+    "ExportModel": {"model_id": OLD},
 }
-STREAMS = ["FitStream", "PartialFitStream", "TransformStream", "InverseTransformStream"]
+# Streams that have no unary form.
+UPLOADS = {"ImportModel": {"model_id": NEW, "data": b"PK"}, "Decompose": {"rows": matrix(B)}}
+STREAMS = [f"{name}Stream" for name in ("Fit", "PartialFit", "Transform", "InverseTransform")]
+STREAMS += ["ScoreStream"]
 LEARN = ["Fit", "FitStream", "PartialFit", "PartialFitStream"]
 GROW = LEARN[2:]
 PROJECT = ["Transform", "TransformStream"]
 INVERT = ["InverseTransform", "InverseTransformStream"]
-CHOOSE = [*PROJECT, *INVERT, "GetModel", "GetComponents", "GetCovariance"]
+SCORE = ["Score", "ScoreStream"]
+READ = PROJECT + SCORE
+CHOOSE = [*READ, *INVERT, "GetDrift", "GetModel", "GetComponents", "GetCovariance", "ExportModel"]
 MANAGE = ["DeleteModel", "DeleteRevision", "TagRevision", "DeleteTag"]
-CREATE = ["Fit", "FitStream", "MergeModels"]
-NAMED = [*LEARN, *CHOOSE, *MANAGE, "GetModelInfo", "MergeModels"]
+CREATE = ["Fit", "FitStream", "MergeModels", "ImportModel"]
+NAMED = [*LEARN, *CHOOSE, *MANAGE, "GetModelInfo", "MergeModels", "ImportModel"]
 MERGE = ["MergeModels"]
 
 
@@ -78,19 +87,65 @@ BAD_MOMENTS = [
     {"scatter": [1, np.nan, 1]},
     {"n_samples": 2, "scatter": [1, np.nan]},
     {"n_samples": 10**6, "mean": [0] * 11_000},
+    *({"squared_weight": weight} for weight in (-1, 17, np.nan)),
+    {"witnesses": {"recent": matrix([[1]]), "recent_weights": [1]}},
+    {"witnesses": {"recent": matrix(B)}},
+    {"witnesses": {"recent": matrix([[1, np.inf]]), "recent_weights": [1]}},
+    {"witnesses": {"sample": matrix(B[:1]), "sample_keys": [np.nan]}},
 ]
 BAD_OPTIONS = [{"n_components": 0}, {"n_components": 2**32 - 1}, {"all_components": False}]
 BAD_OPTIONS += [{"variance_share": share} for share in (0, 1.5, np.nan)]
 BAD_NAMES = ["", " a", "a\nb", "a\0", "x" * 257, "😀" * 20_000]
 WRONG_NAMES = {"feature_names": [f"sensor-{i}" for i in range(2000)]}
 WIDE = {"rows": matrix(np.eye(2, 2000))}
+TOO_WIDE = {"rows": matrix(np.eye(2, 4097))}
 TOO_MUCH = summary(n_samples=10**6, mean=[0] * 100_000)
 FLOAT32_MAX = matrix([[3e38, 3e38]], "<f4")
 
+BAD_SENSOR_OPTIONS = [{"half_life": life} for life in (0, 0.5, -1, np.nan)]
+BAD_SENSOR_OPTIONS += [{"lags": 101}, {"missing": 9}]
+BAD_LEARNING = [
+    ({"learning": {}, "tag": "prod"}, INVALID, "INVALID_CHOICE", "latest"),
+    ({"learning": {}, "sequence": 1}, INVALID, "INVALID_NAME", "producer"),
+    ({"learning": {"producer_id": "p"}}, INVALID, "INVALID_NUMBER", "sequence"),
+    ({"learning": {"series": " "}}, INVALID, "INVALID_NAME", "series"),
+    ({"learning": {"options": {"lags": 1}}}, UNMET, "OPTIONS_CONFLICT", "lags"),
+    ({"learning": {}} | WIDE, INVALID, "COLUMN_MISMATCH", "2,000"),
+    ({"learning": {}, "model_id": NEW} | TOO_WIDE, INVALID, "COLUMN_LIMIT", "4,096"),
+    ({"sequence": 1}, INVALID, "INVALID_CLAIM", "learning"),
+    ({"request_id": "r"}, INVALID, "INVALID_CLAIM", "learning"),
+]
+BACKWARDS = {"producer_id": "p", "sequence": 1, "first_sequence": 2}
+
 # The RPCs, what is changed in a valid request, the code, the reason, and a part of the message.
+SENSOR_CASES = [
+    *((LEARN + MERGE, {"options": o}, INVALID, "INVALID_OPTION", *o) for o in BAD_SENSOR_OPTIONS),
+    *(
+        (SCORE, {"learning": {"options": o}}, INVALID, "INVALID_OPTION", *o)
+        for o in BAD_SENSOR_OPTIONS
+    ),
+    *((SCORE, *case) for case in BAD_LEARNING),
+    *(
+        (SCORE, {"false_alarm_rate": rate}, INVALID, "INVALID_OPTION", "false-alarm rate")
+        for rate in (-0.1, 1e-10, 0.6, np.nan)
+    ),
+    *(
+        (SCORE, {"model_id": LAGGED, "history": m}, INVALID, *why)
+        for m, *why in [*BAD_MATRICES, (matrix([[1]]), "COLUMN_MISMATCH", "history")]
+    ),
+    *(
+        (LEARN, {"model_id": NEW, "options": o} | TOO_WIDE, INVALID, "COLUMN_LIMIT", "4,096")
+        for o in ({"lags": 1}, {"missing": pb.MISSING_IMPUTE})
+    ),
+    (GROW, {"series": "a\nb"}, INVALID, "INVALID_NAME", "series"),
+    (GROW, BACKWARDS, INVALID, "INVALID_NUMBER", "first sequence"),
+    (LEARN, summary(half_life=5), UNMET, "OPTIONS_CONFLICT", "half_life"),
+    ([*SCORE, "GetDrift"], {"model_id": SMALL}, UNMET, "TOO_FEW_ROWS", "20 rows"),
+    (["GetDrift"], {"revision": 0}, INVALID, "INVALID_CHOICE", "earlier revision"),
+]
 CASES = [
     *((NAMED, {"model_id": name}, INVALID, "INVALID_NAME", "model ID") for name in BAD_NAMES),
-    *((LEARN + PROJECT, {"rows": m}, INVALID, *why) for m, *why in BAD_MATRICES),
+    *(([*LEARN, *READ, "Decompose"], {"rows": m}, INVALID, *why) for m, *why in BAD_MATRICES),
     *((INVERT, {"scores": m}, INVALID, *why) for m, *why in BAD_MATRICES),
     *((LEARN, summary(**m), INVALID, "INVALID_MOMENTS", "moments") for m in BAD_MOMENTS),
     *((LEARN + MERGE, {"options": o}, INVALID, "INVALID_OPTION", "compon") for o in BAD_OPTIONS),
@@ -99,7 +154,7 @@ CASES = [
         for weights in ([1], [1, 1, 1, -1], [1, 1, np.nan, 1], [1e31, 1, 1, 1])
     ),
     *(
-        (LEARN + PROJECT, {"feature_names": names}, INVALID, "INVALID_FEATURE_NAMES", "name")
+        (LEARN + READ, {"feature_names": names}, INVALID, "INVALID_FEATURE_NAMES", "name")
         for names in (["a", "a"], ["a", "b" * 257])
     ),
     *(
@@ -143,8 +198,8 @@ CASES = [
         "both",
     ),
     (["PartialFit"], {"sequence": 1}, INVALID, "INVALID_NAME", "producer"),
-    (GROW + PROJECT, WIDE, INVALID, "COLUMN_MISMATCH", "2,000"),
-    (GROW + PROJECT, WIDE | WRONG_NAMES, INVALID, "COLUMN_MISMATCH", "sensor-0"),
+    (GROW + READ, WIDE, INVALID, "COLUMN_MISMATCH", "2,000"),
+    (GROW + READ, WIDE | WRONG_NAMES, INVALID, "COLUMN_MISMATCH", "sensor-0"),
     (PROJECT, {"rows": FLOAT32_MAX}, INVALID, "ANSWER_OVERFLOW", "float32"),
     (INVERT, {"scores": FLOAT32_MAX}, INVALID, "ANSWER_OVERFLOW", "float32"),
     (INVERT, {"scores": matrix([[1]])}, INVALID, "COLUMN_MISMATCH", "2 components"),
@@ -157,29 +212,36 @@ CASES = [
     (MANAGE[2:], {"tag": "latest"}, INVALID, "INVALID_NAME", "latest"),
     (MANAGE[2:], {"tag": ""}, INVALID, "INVALID_NAME", "tag"),
     (CHOOSE, {"revision": 1, "tag": "prod"}, INVALID, "INVALID_CHOICE", "prod"),
-    ([*PROJECT, "GetModel"], {"max_staleness_seconds": -1}, INVALID, "INVALID_CHOICE", "-1"),
-    ([*PROJECT, "GetModel"], {"max_staleness_seconds": np.nan}, INVALID, "INVALID_CHOICE", "nan"),
+    ([*READ, "GetModel"], {"max_staleness_seconds": -1}, INVALID, "INVALID_CHOICE", "-1"),
+    ([*READ, "GetModel"], {"max_staleness_seconds": np.nan}, INVALID, "INVALID_CHOICE", "nan"),
     (MERGE, {"source_ids": [OLD, "absent"]}, "NOT_FOUND", "MODEL_NOT_FOUND", "absent"),
     (MERGE, {"source_ids": [""]}, INVALID, "INVALID_NAME", "source"),
+    (["ImportModel"], {"data": b"a,b"}, INVALID, "INVALID_MODEL_FILE", "model file"),
+    (["Decompose"], {"rows": matrix(B[:1])}, INVALID, "TOO_FEW_ROWS", "2 rows"),
+    *SENSOR_CASES,
 ]
 
 
 def send(stub, method, changes):
     """Make the valid call with these changes. A stream gets the fields of its unary form."""
-    fields = VALID[method.removesuffix("Stream")] | changes
-    if method not in STREAMS:
+    fields = (VALID | UPLOADS)[method.removesuffix("Stream")] | changes
+    if method == "GetDrift" and "tag" in changes:
+        fields["revision"] = changes.get("revision")
+    if method in VALID:
         return call(stub, method, **fields)
     kind = getattr(pb, f"{method}Request")
     opening = {name: fields.pop(name) for name in fields.copy() if hasattr(kind.Header(), name)}
     data = {name: fields.pop(name) for name in fields.copy() if hasattr(pb.Chunk(), name)}
-    body = fields | ({"chunk": data} if method in LEARN else data)
+    body = fields | ({"chunk": data} if method in (*LEARN, "Decompose") else data)
     ending = [{"commit": {}}] if method == "FitStream" else []
     return call(stub, method, {"header": opening}, body, *ending)
 
 
 @pytest.fixture(scope="module")
 def models(stub):
-    raw.fit(stub, OLD, B, feature_names=["a", "b"])
+    raw.fit(stub, OLD, np.tile(B, (5, 1)), feature_names=["a", "b"])
+    raw.fit(stub, LAGGED, np.tile(B, (6, 1)), options={"lags": 1})
+    raw.fit(stub, SMALL, B)
     call(stub, "TagRevision", model_id=OLD, tag="prod")
     return call(stub, "ListModels", id_prefix="bad-input/")
 
@@ -211,7 +273,7 @@ def test_a_bad_field(stub, methods, changes, code, reason, naming):
 @pytest.mark.parametrize("fault", ["empty", "no header", "two headers", "empty message"])
 def test_a_stream_out_of_order(stub, method, fault):
     opening = header(NEW if method in LEARN else OLD)
-    data = chunk(B) if method in LEARN else {"rows" if method in PROJECT else "scores": matrix(B)}
+    data = chunk(B) if method in LEARN else {"rows" if method in READ else "scores": matrix(B)}
     messages = {"empty": [], "no header": [data], "two headers": [opening, opening]}
     with refused(INVALID, "INVALID_STREAM", "header"):
         call(stub, method, *messages.get(fault, [opening, {}]))
@@ -237,6 +299,6 @@ def test_bytes_that_are_no_message(server):
     for method in VALID:
         with refused(INVALID, "INVALID_MESSAGE", f"{method}Request"):
             list(channel.unary_stream(f"/streampca.v1.PcaService/{method}")(b"\xff\xff\xff"))
-    for method in STREAMS:
+    for method in (*STREAMS, *UPLOADS):
         with refused(INVALID, "INVALID_MESSAGE", f"{method}Request"):
             list(channel.stream_stream(f"/streampca.v1.PcaService/{method}")(iter([b"\xff"])))

@@ -1,14 +1,13 @@
 """Scoring a series of batches."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from typing import Any, Self
 
 from streampca.calls.steps import END, AsyncRunner
-from streampca.calls.watching import READ_AHEAD, Watch, held
+from streampca.calls.watching import READ_AHEAD, Following, Watch, held
 from streampca.reports import Report
-from streampca.tables import Table, read_table
+from streampca.tables import read_table
 
 
 class AsyncMonitor:
@@ -27,7 +26,8 @@ class AsyncMonitor:
     async def follow(self, batches: AsyncIterable[Any] | Iterable[Any]) -> AsyncIterator[Report]:
         """The reports that `score` would give, several times faster when batches are waiting.
 
-        A task reads ahead, so leaving the loop early may lose batches that it has read.
+        A task reads ahead, so leaving the loop early may leave batches read, or even learned,
+        without a report.
         """
         arrived: asyncio.Queue[Any] = asyncio.Queue(READ_AHEAD)
 
@@ -39,32 +39,23 @@ class AsyncMonitor:
                 else:
                     for rows in batches:
                         await arrived.put(held(rows))
+                        await asyncio.sleep(0)  # A slow source must not hold the reports back.
                 await arrived.put(END)
             except Exception as error:
                 await arrived.put(error)
 
         reader = asyncio.create_task(read_ahead())
-        waiting: deque[Table] = deque()
-        ending = None
+        following = Following()
         try:
-            while waiting or ending is None:
-                while (
-                    ending is None
-                    and len(waiting) < READ_AHEAD
-                    and (not waiting or arrived.qsize())
-                ):
-                    if isinstance(item := await arrived.get(), Table):
-                        waiting.append(item)
-                    else:
-                        ending = item
+            while following.goes_on():
+                while following.wants_more(arrived.qsize()):
+                    following.add(await arrived.get())
                 async with self._scoring:
-                    reports = await self._run(self._watch.score_waiting(waiting)) if waiting else ()
+                    reports = await self._run(self._watch.score_waiting(following.waiting))
                 for report in reports:
                     yield report
         finally:
             reader.cancel()
-        if ending is not END:
-            raise ending
 
     async def __aenter__(self) -> Self:
         return self

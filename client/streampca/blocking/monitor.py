@@ -2,15 +2,14 @@
 
 import queue
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self
 
 from streampca.calls.steps import END, Runner
-from streampca.calls.watching import READ_AHEAD, Watch, held
+from streampca.calls.watching import READ_AHEAD, Following, Watch, held
 from streampca.reports import Report
-from streampca.tables import Table, read_table
+from streampca.tables import read_table
 
 
 class Monitor:
@@ -34,7 +33,8 @@ class Monitor:
     def follow(self, batches: Iterable[Any]) -> Iterator[Report]:
         """The reports that `score` would give, several times faster when batches are waiting.
 
-        A thread reads ahead, so leaving the loop early may lose batches that it has read.
+        A thread reads ahead, so leaving the loop early may leave batches read, or even learned,
+        without a report.
         """
         arrived: queue.Queue[Any] = queue.Queue(READ_AHEAD)
         has_left = threading.Event()
@@ -50,28 +50,18 @@ class Monitor:
                 arrived.put(error)
 
         threading.Thread(target=read_ahead, name="streampca-monitor", daemon=True).start()
-        waiting: deque[Table] = deque()
-        ending = None
+        following = Following()
         try:
-            while waiting or ending is None:
-                while (
-                    ending is None
-                    and len(waiting) < READ_AHEAD
-                    and (not waiting or arrived.qsize())
-                ):
-                    if isinstance(item := arrived.get(), Table):
-                        waiting.append(item)
-                    else:
-                        ending = item
+            while following.goes_on():
+                while following.wants_more(arrived.qsize()):
+                    following.add(arrived.get())
                 with self._scoring:
-                    reports = self._run(self._watch.score_waiting(waiting)) if waiting else ()
+                    reports = self._run(self._watch.score_waiting(following.waiting))
                 yield from reports
         finally:
             has_left.set()
             with suppress(queue.Empty):
                 arrived.get_nowait()  # Frees a reader that waits for room.
-        if ending is not END:
-            raise ending
 
     def __enter__(self) -> Self:
         return self

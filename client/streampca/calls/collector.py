@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 
@@ -92,10 +93,12 @@ class _Spool:
     def __init__(self, n_columns: int) -> None:
         # A weight follows each row.
         self._width = n_columns + 1
-        self._begin()
+        self._file: IO[bytes] | None = None
+        self.nbytes = 0
 
     def add(self, batch: Batch) -> None:
         batch.check()
+        self._file = self._file or tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES)  # noqa: SIM115
         weights = np.ones(batch.n_samples) if batch.weights is None else batch.weights
         step = max(1, _SPOOL_MEMORY_BYTES // (8 * self._width))
         for start in range(0, batch.n_samples, step):
@@ -104,19 +107,15 @@ class _Spool:
         self.nbytes = self._file.tell()
 
     def take_smaller(self) -> Batch:
-        size = self.nbytes
+        assert self._file is not None
         with self._file as file:
             file.seek(0)
-            is_small = size <= _SPOOL_MEMORY_BYTES
+            is_small = self.nbytes <= _SPOOL_MEMORY_BYTES
             values = np.frombuffer(file.read()) if is_small else np.memmap(file, np.float64, "r")
-        self._begin()
+        self._file, self.nbytes = None, 0
         table = values.reshape(-1, self._width)
         weights = table[:, -1]
         return Batch(table[:, :-1], None if (weights == 1).all() else weights)
-
-    def _begin(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES)  # noqa: SIM115
-        self.nbytes = 0
 
 
 def no_rows() -> InvalidArgumentError:

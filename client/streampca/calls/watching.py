@@ -10,7 +10,7 @@ import numpy as np
 from streampca.calls.arguments import OptionArguments, choice, read_names, read_options, sequences
 from streampca.calls.scoring import DEFAULT_RATE, ask, read_report, settings
 from streampca.calls.session import Producer, Session
-from streampca.calls.steps import Call
+from streampca.calls.steps import END, Call
 from streampca.errors import InvalidArgumentError
 from streampca.gaps import NO_GAPS, count_gaps
 from streampca.limits import check_name
@@ -42,6 +42,7 @@ class Watch:
         max_staleness: float = 0.0,
         feature_names: Sequence[str] | None = None,
         producer_id: str | None = None,
+        series: str | None = None,
         retry_for: float = 60.0,
         timeout: float | None = None,
         **options: Unpack[OptionArguments],
@@ -54,12 +55,16 @@ class Watch:
         self._is_numbered = producer_id is not None
         self._producer = Producer() if producer_id is None else Producer(producer_id)
         check_name("producer ID", self._producer.id)
+        if series:
+            check_name("series", series)
         asked = encode_options(read_options(options))
         if learn:
-            self._fields["learning"] = pb.Learning(options=asked, producer_id=self._producer.id)
-        elif self._is_numbered or asked.ByteSize():
+            self._fields["learning"] = pb.Learning(
+                options=asked, producer_id=self._producer.id, series=series
+            )
+        elif self._is_numbered or series is not None or asked.ByteSize():
             raise InvalidArgumentError(
-                "a producer ID and a model's options are for a monitor with learn=True",
+                "a producer ID, a series and a model's options are for a monitor with learn=True",
                 "INVALID_OPTION",
             )
         # How many rows may be joined into one call without changing what any of them is scored by.
@@ -80,17 +85,23 @@ class Watch:
         # The history travels with each call, so any server can go on from it after a break.
         self._fields["history"] = last.history if last.HasField("history") else None
         if "learning" in fields:
-            self._joinable_rows = last.learned.rows_until_refresh
+            # With lags, a gap also costs the rows after it, which `_split` could not count.
+            has_gap = last.gaps.skipped_rows and last.HasField("history")
+            self._joinable_rows = 0 if has_gap else last.learned.rows_until_refresh
         return read_report(self._model_id, replies)
 
     def score_waiting(self, waiting: deque[Table]) -> Call[list[Report]]:
         """Take batches from the front, as many as can go in one call, and give each its report."""
+        if not waiting:
+            return []
         tables, n_rows = [waiting.popleft()], 0
         first = tables[0]
         room = min(self._joinable_rows, CHUNK_BYTES // max(first.rows[:1].nbytes, 1))
         while (n_rows := n_rows + len(tables[-1].rows)) < room and waiting:
             following = waiting[0]
             if (following.names, following.rows.shape[1]) != (first.names, first.rows.shape[1]):
+                break
+            if not (self._may_join(first) and self._may_join(following)):
                 break
             tables.append(waiting.popleft())
         if len(tables) > 1:
@@ -101,6 +112,35 @@ class Watch:
                 # Nothing was learned. One at a time, the batches before the bad one get through.
                 waiting.extendleft(reversed(tables[1:]))
         return [(yield from self.score(first))]
+
+    def _may_join(self, table: Table) -> bool:
+        """What is learned from a gap depends on the batch around it."""
+        return "learning" not in self._fields or not np.isnan(table.rows.sum())
+
+
+class Following:
+    """The batches that `follow` has read, and how its source ended: END or an exception."""
+
+    def __init__(self) -> None:
+        self.waiting: deque[Table] = deque()
+        self._ending: Any = None
+
+    def goes_on(self) -> bool:
+        """False after the last batch. The source's exception is raised once its turn has come."""
+        if not self.waiting and isinstance(self._ending, BaseException):
+            raise self._ending
+        return bool(self.waiting) or self._ending is not END
+
+    def wants_more(self, n_arrived: int) -> bool:
+        """Whether to take from the reader, which means waiting for it only when idle."""
+        has_room = self._ending is None and len(self.waiting) < READ_AHEAD
+        return has_room and (n_arrived > 0 or not self.waiting)
+
+    def add(self, item: Any) -> None:
+        if isinstance(item, Table):
+            self.waiting.append(item)
+        else:
+            self._ending = item
 
 
 def held(rows: Any) -> Table:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streampca.columns import Columns, Names
+from streampca.errors import InvalidArgumentError
 from streampca.gaps import Gaps
 from streampca.moments import Array, Moments
 from streampca.options import Options
@@ -15,6 +16,8 @@ from streampca_server.registry.claims import Claim
 from streampca_server.registry.definition import Definition
 from streampca_server.registry.updates import Destination, Update
 from streampca_server.storage.series import Series
+
+_NO_ALARMS = np.empty(0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,8 @@ class Intake:
         self.sender, self._standing = sender, standing
         self.last_sequence = standing.last_sequence if standing else 0
         self._student: Student | None = None
+        self._alarms = standing.series.recent_alarms if standing and standing.series else _NO_ALARMS
+        self._may_have_repeated = False
 
     def student(self, n_columns: int) -> Student:
         if self._student is None:
@@ -50,11 +55,9 @@ class Intake:
             if standing is None:
                 definition = Definition.new(sender.options, Columns(n_columns, sender.names))
                 standing = Standing(definition, 0, None, None)
-            history, alarms = (
-                (None, np.empty(0)) if standing.series is None else standing.series[1:]
-            )
+            history = None if standing.series is None else standing.series.history
             lineup = Lineup(standing.definition.options, standing.definition.columns, history)
-            self._student = Student(Feed(lineup, standing.prior), alarms)
+            self._student = Student(Feed(lineup, standing.prior), self._alarms)
         return self._student
 
     @property
@@ -63,14 +66,29 @@ class Intake:
         assumed = Definition(lineup.options, lineup.columns)
         return Destination(self.sender.model_id, self.sender.options, assumed)
 
-    def take(self, claim: Claim | None) -> tuple[Update, Gaps]:
-        """End the batch."""
-        is_repeat = False
-        if claim and self.sender.producer_id:
-            is_repeat = claim.sequence <= self.last_sequence
-            self.last_sequence = max(self.last_sequence, claim.sequence)
+    def is_repeat(self, claim: Claim | None) -> bool | None:
+        """Whether the batch was counted before. None for a request ID: only the store can tell."""
+        if claim is None:
+            return False
+        return claim.sequence <= self.last_sequence if self.sender.producer_id else None
+
+    def take(self, claim: Claim | None, is_repeat: bool | None = None) -> tuple[Update, Gaps]:
+        """End the batch. A repeat leaves the series where it was."""
         student = self._started
-        data, gaps = student.feed.take(is_repeat=is_repeat)
+        if self._may_have_repeated and student.feed.lineup.options.lags:
+            raise InvalidArgumentError(
+                "with lags, a batch with a request ID must be the last of its stream, as a repeat "
+                "would shift the rows after it; give a producer ID and sequences instead",
+                "INVALID_CLAIM",
+            )
+        is_repeat = self.is_repeat(claim) if is_repeat is None else is_repeat
+        self._may_have_repeated = is_repeat is None
+        if claim and self.sender.producer_id:
+            self.last_sequence = max(self.last_sequence, claim.sequence)
+        if is_repeat:
+            student.recent_alarms = self._alarms
+        self._alarms = student.recent_alarms
+        data, gaps = student.feed.take(is_repeat=bool(is_repeat))
         history: Array = student.feed.lineup.history
         position = Series(self.sender.series, history, student.recent_alarms)
         has_position = history.size or student.recent_alarms.size

@@ -57,7 +57,10 @@ class Watcher:
             raise FailedPreconditionError("the model has no rows yet", "TOO_FEW_ROWS")
 
         def is_recent(watch: Watch) -> bool:
-            return watch.revision >= row.origin and row.n_samples < watch.monitor.refresh_at
+            # A later revision may be that of a smaller model, which has replaced this one.
+            return watch.revision >= row.revision or (
+                watch.revision >= row.origin and row.n_samples < watch.monitor.refresh_at
+            )
 
         key = model_id, _LEARNING
         if (known := self._cache.get(Watch, key)) and known.revision < row.origin:
@@ -91,16 +94,14 @@ class Watcher:
         as_of = time.monotonic()
         state = await self._reader.state_at(Choice(model_id, max(purpose, 0)))
         check_can_score(state.moments)
-        # The reply will name this revision, so it has to be one that can be asked for.
-        if purpose <= 0 and await self._reader.serve(state) is None:
-            return None
         earlier = self._cache.get(Watch, key) if purpose == _LEARNING else None
-        monitor = await asyncio.to_thread(
-            monitor_of,
-            state.moments,
-            state.definition.options,
-            earlier.monitor if earlier else None,
+        arguments = state.moments, state.definition.options, earlier.monitor if earlier else None
+        # The reply will name this revision, so it has to be served. That waits for the disk.
+        served, monitor = await asyncio.gather(
+            self._reader.serve(state), asyncio.to_thread(monitor_of, *arguments)
         )
+        if served is None and purpose <= 0:
+            return None
         watch = Watch(state.revision, state.definition, monitor, as_of)
         self._cache.put(key, watch)
         return watch

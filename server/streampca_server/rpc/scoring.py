@@ -13,8 +13,8 @@ from streampca.v1 import pca_pb2 as pb
 from streampca.wire.matrix import AS_VALUES, read_matrix, write_matrix
 from streampca.wire.options import write_gaps
 from streampca_server.numerics.lineup import Lineup
-from streampca_server.numerics.monitoring.basis import DISTANCE
-from streampca_server.numerics.monitoring.scoring import N_STATISTICS, Student, score
+from streampca_server.numerics.monitoring.basis import DISTANCE, N_STATISTICS
+from streampca_server.numerics.monitoring.scoring import Student, score
 from streampca_server.registry.definition import Definition
 from streampca_server.registry.intake import Intake
 from streampca_server.registry.learner import Learner
@@ -113,7 +113,6 @@ class _Reporter:
         lineup: Lineup,
         student: Student | None = None,
     ) -> None:
-        self._resume(lineup)
         labels = _labels(lineup.columns, self.names) if self._top else []
         row_bytes = 8 * N_STATISTICS + sum(
             sorted(10 + len(s.encode()) for s in labels)[-self._top :]
@@ -136,17 +135,17 @@ class _Reporter:
                 blamed = np.where(np.isnan(scored.contributions), len(labels), scored.sensors)
                 report.sensors.extend(np.array([*labels, ""], object)[blamed.ravel()].tolist())
                 report.contributions.extend(scored.contributions.ravel().tolist())
-            if lineup.history.size:
-                write_matrix(report.history, lineup.history, data_type(as_bytes))
             if student:
                 report.learned.withheld.extend(_indices(scored.withheld))
-            write_gaps(report.gaps, scored.gaps)
+            else:
+                write_gaps(report.gaps, scored.gaps)
 
         width = lineup.options.n_features(lineup.columns.count)
         cost = batch.n_samples * width * (width + 64) * (8 if self._top else 1)
         await compute(cost + work_to_learn(batch, lineup.options), work)
 
-    def _resume(self, lineup: Lineup) -> None:
+    def resume(self, lineup: Lineup) -> None:
+        """Go on from the caller's history, if this is the first batch and there is one."""
         history, self._history = self._history, None
         if history is not None and (lags := lineup.options.lags):
             if history.shape[1] != lineup.columns.count:
@@ -170,13 +169,20 @@ class _Onlooker:
         self._lineup = Lineup(watch.definition.options, watch.definition.columns)
 
     async def answer(self, message: Rows, report: pb.Report) -> None:
+        if message.request_id or message.sequence or message.first_sequence:
+            raise InvalidArgumentError(
+                "a request ID or a sequence is for a call that learns; set `learning` too",
+                "INVALID_CLAIM",
+            )
         batch = self._reporter.read(message)
         if self._following:
             self._watch = await self._watcher.watch(self._following)
             definition = self._watch.definition
             self._lineup = self._lineup.moved_to(definition.options, definition.columns)
         as_bytes = message.rows.data_type != AS_VALUES
+        self._reporter.resume(self._lineup)
         await self._reporter.write(report, batch, as_bytes, self._watch, self._lineup)
+        _write_history(report, self._lineup, as_bytes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,14 +197,23 @@ class _Pupil:
     async def answer(self, message: Rows, report: pb.Report) -> None:
         intake, batch = self.intake, self.reporter.read(message)
         claim, student = read_claim(intake.sender, message), intake.student(batch.rows.shape[1])
-        destination = intake.destination
+        destination, lineup = intake.destination, student.feed.lineup
+        if (is_repeat := intake.is_repeat(claim)) is None:
+            is_repeat = await self.learner.earlier(destination.model_id, claim) is not None
+        end_of_series = lineup.history
+        self.reporter.resume(lineup)
+        if is_repeat and np.array_equal(lineup.history, end_of_series, equal_nan=True):
+            # Those rows did not come before this batch, and would make it look like a fault.
+            lineup.history = end_of_series[:0]
         watch = await self._watch(destination.assumed, report)
         as_bytes = message.rows.data_type != AS_VALUES
-        await self.reporter.write(report, batch, as_bytes, watch, student.feed.lineup, student)
+        await self.reporter.write(report, batch, as_bytes, watch, lineup, student)
         work = work_to_learn(batch, destination.assumed.options)
-        update, _ = await compute(work, lambda: intake.take(claim))
+        update, gaps = await compute(work, lambda: intake.take(claim, is_repeat))
         (done,) = await self.learner.append(destination, [update])
 
+        _write_history(report, lineup, as_bytes)
+        write_gaps(report.gaps, gaps)
         learned = report.learned
         learned.revision, learned.n_samples = done.revision, done.n_samples
         learned.duplicate = done.duplicate
@@ -217,6 +232,11 @@ class _Pupil:
         if watch.definition.columns != assumed.columns or not watch.definition.learns_like(assumed):
             raise changed_meanwhile(model_id)
         return watch
+
+
+def _write_history(report: pb.Report, lineup: Lineup, as_bytes: bool) -> None:
+    if lineup.history.size:
+        write_matrix(report.history, lineup.history, data_type(as_bytes))
 
 
 def _labels(columns: Columns, given: tuple[str, ...]) -> list[str]:
