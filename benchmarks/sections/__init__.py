@@ -4,6 +4,6 @@ A case's name is `section/case`, which is what `--only` matches.
 """
 
 from benchmarks.cases import Case
-from benchmarks.sections import scale, targets, wide
+from benchmarks.sections import mqtt, scale, sensors, targets, wide
 
-CASES: list[Case] = [*targets.CASES, *wide.CASES, *scale.CASES]
+CASES: list[Case] = [*targets.CASES, *wide.CASES, *mqtt.CASES, *scale.CASES, *sensors.CASES]
