@@ -1,0 +1,41 @@
+"""The entry point, where every failure becomes a message and an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from streampca.cli.failures import Exit, InputError, explain
+from streampca.cli.terminal import note
+from streampca.errors import Error
+from streampca.extras import needs_extra
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        with needs_extra("cli"):
+            from streampca.cli.app import app
+        app(args=arguments, prog_name="streampca")
+    except SystemExit as ending:
+        return int(ending.code or Exit.OK)
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except (Error, InputError, OSError, ModuleNotFoundError) as error:
+        code, message = explain(error)
+        note(f"streampca: {message}")
+        return code
+    return Exit.OK
+
+
+def main() -> None:
+    # Idle OpenBLAS threads would spin on cores that the parser needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    # Unwinding is what removes an unfinished output file.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    sys.exit(run(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Each command's arguments and steps. Each imports what it needs only when it runs."""

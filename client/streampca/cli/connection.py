@@ -1,0 +1,33 @@
+"""The one place where a command gets its client."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+from platformdirs import user_data_path
+
+import streampca
+from streampca.cli.failures import UsageError
+from streampca.cli.options import Place
+
+
+def connect(place: Place) -> AbstractContextManager["streampca.Client"]:
+    """A client of the named server, or else of a private one. An option beats a variable."""
+    if place.server is not None and place.store is not None:
+        raise UsageError("give --server or --store, not both: a server has its own store")
+    address = place.server
+    if address is None and place.store is None:
+        address = os.environ.get("STREAMPCA_SERVER") or None
+    if address is not None:
+        return streampca.Client(address)
+    if place.store is not None:
+        return streampca.local(place.store)
+    return streampca.local(os.environ.get("STREAMPCA_STORE") or user_data_path("streampca"))
+
+
+@contextmanager
+def connecting(place: Place) -> Iterator[Callable[[], "streampca.Client"]]:
+    """Yields a function that waits for the client, so that a file is read as the server starts."""
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        yield pool.submit(stack.enter_context, connect(place)).result

@@ -1,0 +1,65 @@
+"""Results go to standard output, and messages to standard error."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from streampca.cli.failures import Exit
+
+_LONGEST_LINE = 2000
+
+
+def printable(text: str, length: int = _LONGEST_LINE) -> str:
+    from streampca import display
+
+    return display.printable(text, length)
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def say(text: str) -> None:
+    emit(f"{text}\n".encode())
+
+
+def emit(data: bytes) -> None:
+    try:
+        rest = memoryview(data)
+        while rest:  # Under PYTHONUNBUFFERED, a write may take only a part.
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(Exit.BROKEN_PIPE)
+
+
+def is_stdout_a_file() -> bool:
+    return sys.stdout.seekable() and not sys.stdout.isatty()
+
+
+@contextmanager
+def progress(title: str, *, is_wanted: bool) -> Iterator[Callable[[float | None, int], None]]:
+    """Yields a function of the share done, if that is known, and the rows so far."""
+    if not (is_wanted and sys.stderr.isatty()):
+        yield lambda _share, _rows: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.fields[rows]:,} rows"),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(printable(title), total=None, rows=0)
+        yield lambda share, rows: bar.update(
+            task, total=None if share is None else 1, completed=share, rows=rows
+        )
