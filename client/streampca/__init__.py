@@ -13,7 +13,9 @@ from streampca.errors import (
     InternalError,
     InvalidArgumentError,
     NotFoundError,
+    PermissionDeniedError,
     ResourceExhaustedError,
+    UnauthenticatedError,
     UnavailableError,
 )
 
@@ -24,6 +26,7 @@ _HOMES = {
     "AsyncMonitor": "aio.monitor",
     "AsyncStream": "aio.stream",
     "Client": "blocking.client",
+    "Credentials": "credentials",
     "Drift": "reports",
     "Gaps": "gaps",
     "Model": "model",
@@ -43,6 +46,7 @@ if TYPE_CHECKING:
     from streampca.blocking.client import Client
     from streampca.blocking.monitor import Monitor
     from streampca.blocking.stream import Stream
+    from streampca.credentials import Credentials
     from streampca.gaps import Gaps
     from streampca.model import Acknowledgement, Model, ModelInfo
     from streampca.options import Options
@@ -69,6 +73,7 @@ __all__ = [
     "AsyncMonitor",
     "AsyncStream",
     "Client",
+    "Credentials",
     "DataLossError",
     "DeadlineExceededError",
     "Drift",
@@ -82,10 +87,12 @@ __all__ = [
     "Monitor",
     "NotFoundError",
     "Options",
+    "PermissionDeniedError",
     "Report",
     "ResourceExhaustedError",
     "Scores",
     "Stream",
+    "UnauthenticatedError",
     "UnavailableError",
     "local",
 ]

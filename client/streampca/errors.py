@@ -31,6 +31,14 @@ class ResourceExhaustedError(Error):
     """The call would pass a limit on size or load."""
 
 
+class UnauthenticatedError(Error):
+    """The server wants a token, and got none that it knows."""
+
+
+class PermissionDeniedError(Error):
+    """The token may only read."""
+
+
 class AbortedError(Error):
     """Concurrent writes got in the way. Nothing changed, and the call can be made again."""
 

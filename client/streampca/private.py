@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streampca.blocking.client import Client
+from streampca.credentials import Credentials
 from streampca.errors import UnavailableError
 
 
@@ -28,6 +29,11 @@ def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
         store = Path(private, "store") if store is None else store
         # -P keeps a script's own modules from shadowing the server's imports.
         command = [sys.executable, "-P", "-m", "streampca_server", "--stop-with-stdin"]
+        command.append("--metrics-listen=off")
+        # Settings meant for a shared server, such as tokens or workers, are not for this one.
+        environment = {
+            k: v for k, v in os.environ.items() if not k.upper().startswith("STREAMPCA_")
+        }
         with (
             log.open("wb") as errors,
             subprocess.Popen(
@@ -35,6 +41,7 @@ def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
+                env=environment,
                 # Ctrl-C is for the script, which may still have rows to flush.
                 start_new_session=True,
             ) as server,
@@ -46,7 +53,7 @@ def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
                     raise UnavailableError(
                         f"the private server did not start: {cause}", "START_FAILED"
                     )
-                with Client(address) as client:
+                with Client(address, credentials=Credentials()) as client:
                     yield client
             finally:
                 # Closing its standard input is not enough while a forked child holds that open.

@@ -1,17 +1,20 @@
 """Channels, and one RPC on a blocking one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import grpc
 
+from streampca.addresses import is_loopback
 from streampca.calls.steps import Rpc
+from streampca.credentials import Credentials, call_metadata, channel_credentials
 from streampca.v1.pca_pb2_grpc import PcaServiceStub
 
-CHANNEL_OPTIONS = (
+_CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     # Find a server that has vanished, even in the middle of a long call.
     ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
     # Notice a restarted server at once. Despite its name, the last bounds one attempt to connect.
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -24,11 +27,38 @@ CHANNEL_OPTIONS = (
 )
 
 
+class Endpoint:
+    """One server, and a blocking channel to it that connects on first use."""
+
+    def __init__(self, address: str, credentials: Credentials) -> None:
+        self._address, self._tls = address, channel_credentials(credentials)
+        self.metadata = call_metadata(credentials, address)
+        self.channel = self.open_channel(grpc)
+        self.stub = PcaServiceStub(self.channel)
+
+    def open_channel(self, api: Any) -> Any:
+        """`api` is `grpc` or `grpc.aio`."""
+        # A proxy named in the environment would take a loopback call, and its token, elsewhere.
+        options = (
+            *_CHANNEL_OPTIONS,
+            ("grpc.enable_http_proxy", int(not is_loopback(self._address))),
+        )
+        if self._tls is None:
+            return api.insecure_channel(self._address, options)
+        return api.secure_channel(self._address, self._tls, options)
+
+
+def endpoints(addresses: Sequence[str], credentials: Credentials | None) -> dict[str, Endpoint]:
+    credentials = credentials or Credentials.from_environment()
+    return {address: Endpoint(address, credentials) for address in addresses}
+
+
 class Exchange:
     """One RPC, which another thread may cancel."""
 
-    def __init__(self, stub: PcaServiceStub, step: Rpc) -> None:
-        self._step, self._method = step, getattr(stub, step.method)
+    def __init__(self, endpoint: Endpoint, step: Rpc) -> None:
+        self._step, self._method = step, getattr(endpoint.stub, step.method)
+        self._metadata = endpoint.metadata
         self._call: Any = None
         self._cancelled = False
 
@@ -37,9 +67,9 @@ class Exchange:
         step = self._step
         try:
             if step.on_reply is None and not isinstance(step.request, Iterator):
-                return self._method(step.request, timeout=step.timeout)
+                return self._method(step.request, timeout=step.timeout, metadata=self._metadata)
             start = self._method.future if step.on_reply is None else self._method
-            self._call = start(step.request, timeout=step.timeout)
+            self._call = start(step.request, timeout=step.timeout, metadata=self._metadata)
             if self._cancelled:
                 return None
             if step.on_reply is None:

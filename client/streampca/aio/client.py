@@ -1,25 +1,26 @@
 """The asyncio client: a shell that carries out the steps of each call without blocking the loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from functools import cached_property, wraps
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
+from streampca.addresses import DEFAULT_ADDRESS
 from streampca.aio.monitor import AsyncMonitor
 from streampca.aio.stream import AsyncStream
 from streampca.calls import learning, managing, projecting, scoring
 from streampca.calls.outbox import Outbox
 from streampca.calls.session import (
-    DEFAULT_ADDRESS,
     DEFAULT_RETRY_FOR,
     DEFAULT_TIMEOUT,
     Session,
 )
 from streampca.calls.steps import END, AsyncRunner, Call, Compute, Next, Rpc, Sleep, Step
 from streampca.calls.watching import Watch
-from streampca.transport import CHANNEL_OPTIONS, Exchange
+from streampca.credentials import Credentials
+from streampca.transport import Exchange, endpoints
 from streampca.v1.pca_pb2_grpc import PcaServiceStub
 
 P = ParamSpec("P")
@@ -52,15 +53,15 @@ class AsyncClient:
 
     def __init__(
         self,
-        address: str = DEFAULT_ADDRESS,
+        address: str | Sequence[str] = DEFAULT_ADDRESS,
         *,
+        credentials: Credentials | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         retry_for: float = DEFAULT_RETRY_FOR,
     ) -> None:
         self._session = Session(address, timeout, retry_for)
-        self._channel: grpc.aio.Channel | None = None
-        self._blocking_channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
-        self._blocking_stub = PcaServiceStub(self._blocking_channel)
+        self._endpoints = endpoints(self._session.addresses, credentials)
+        self._channels: dict[str, tuple[grpc.aio.Channel, PcaServiceStub]] = {}
 
     fit = _method(learning.fit)
     fit_transform = _method(learning.fit_transform)
@@ -88,9 +89,10 @@ class AsyncClient:
 
     async def close(self) -> None:
         self._session.is_closed = True
-        self._blocking_channel.close()
-        if self._channel is not None:
-            await self._channel.close()
+        for endpoint in self._endpoints.values():
+            endpoint.channel.close()
+        for channel, _ in self._channels.values():
+            await channel.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -101,11 +103,12 @@ class AsyncClient:
     def __repr__(self) -> str:
         return f"AsyncClient({self.address!r})"
 
-    @cached_property
-    def _stub(self) -> PcaServiceStub:
+    def _stub(self, address: str) -> PcaServiceStub:
         # A channel binds to the loop that is current when it is made, so wait for the first call.
-        self._channel = grpc.aio.insecure_channel(self.address, CHANNEL_OPTIONS)
-        return PcaServiceStub(self._channel)
+        if address not in self._channels:
+            channel = self._endpoints[address].open_channel(grpc.aio)
+            self._channels[address] = channel, PcaServiceStub(channel)
+        return self._channels[address][1]
 
     async def _run(self, call: Call[T]) -> T:
         try:
@@ -139,14 +142,17 @@ class AsyncClient:
 
         If a call ends while it is writing, grpc.aio reports INTERNAL in place of the status.
         """
-        exchange = Exchange(self._blocking_stub, step)
+        exchange = Exchange(self._endpoints[step.address], step)
         try:
             return await asyncio.to_thread(exchange.run)
         finally:
             exchange.cancel()
 
     async def _exchange(self, step: Rpc) -> Any:
-        rpc = getattr(self._stub, step.method)(step.request, timeout=step.timeout)
+        method = getattr(self._stub(step.address), step.method)
+        rpc = method(
+            step.request, timeout=step.timeout, metadata=self._endpoints[step.address].metadata
+        )
         try:
             if step.on_reply is None:
                 return await rpc

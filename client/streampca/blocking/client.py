@@ -1,27 +1,25 @@
 """The blocking client: a shell that carries out the steps of each call on the caller's thread."""
 
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-import grpc
-
+from streampca.addresses import DEFAULT_ADDRESS
 from streampca.blocking.monitor import Monitor
 from streampca.blocking.stream import Stream
 from streampca.calls import learning, managing, projecting, scoring
 from streampca.calls.outbox import Outbox
 from streampca.calls.session import (
-    DEFAULT_ADDRESS,
     DEFAULT_RETRY_FOR,
     DEFAULT_TIMEOUT,
     Session,
 )
 from streampca.calls.steps import END, Call, Compute, Next, Rpc, Runner, Sleep, Step
 from streampca.calls.watching import Watch
+from streampca.credentials import Credentials
 from streampca.errors import InvalidArgumentError
-from streampca.transport import CHANNEL_OPTIONS, Exchange
-from streampca.v1.pca_pb2_grpc import PcaServiceStub
+from streampca.transport import Exchange, endpoints
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -51,20 +49,23 @@ def _opener(
 class Client:
     """A connection to a streampca server. Threads may share it; a forked process makes its own.
 
+    With several addresses, as a list or apart by commas, calls take turns among the servers and
+    fail over between them. `credentials` come from the environment unless they are given.
+
     Each call must end within `timeout` seconds, unless it is given its own. While the server is
     unavailable, a call is retried for `retry_for` seconds, and a retried write counts once.
     """
 
     def __init__(
         self,
-        address: str = DEFAULT_ADDRESS,
+        address: str | Sequence[str] = DEFAULT_ADDRESS,
         *,
+        credentials: Credentials | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         retry_for: float = DEFAULT_RETRY_FOR,
     ) -> None:
         self._session = Session(address, timeout, retry_for)
-        self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
-        self._stub = PcaServiceStub(self._channel)
+        self._endpoints = endpoints(self._session.addresses, credentials)
 
     fit = _method(learning.fit)
     fit_transform = _method(learning.fit_transform)
@@ -92,7 +93,8 @@ class Client:
 
     def close(self) -> None:
         self._session.is_closed = True
-        self._channel.close()
+        for endpoint in self._endpoints.values():
+            endpoint.channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -117,7 +119,7 @@ class Client:
     def _perform(self, step: Step) -> Any:
         match step:
             case Rpc():
-                return Exchange(self._stub, step).run()
+                return Exchange(self._endpoints[step.address], step).run()
             case Compute():
                 return step.work()
             case Next(source=AsyncIterator()):

@@ -1,27 +1,29 @@
-"""What a client's calls share: the address, the deadline, the retries and the producer IDs."""
+"""What a client's calls share: the servers, the deadline, the retries and the producer IDs."""
 
+import itertools
 import os
 import random
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
 
+from streampca.addresses import read_addresses
 from streampca.calls.arguments import read_number
 from streampca.calls.steps import Call, Rpc, Sleep
-from streampca.errors import AbortedError, InvalidArgumentError, UnavailableError
+from streampca.errors import AbortedError, UnavailableError
 from streampca.wire.status import decode_error
 
-DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRY_FOR = 2.0
 
 _PASSING = UnavailableError, AbortedError
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
+_SHUN_SECONDS = 5.0
 # Jitter must not draw from, and so disturb, a program's seeded generator.
 _jitter = random.SystemRandom()
 
@@ -34,17 +36,12 @@ class Producer:
 
 
 class Session:
-    def __init__(self, address: str, timeout: float, retry_for: float) -> None:
-        if (
-            not isinstance(address, str)
-            or not address
-            or address.startswith(("http://", "https://"))
-        ):
-            raise InvalidArgumentError(
-                f"the address is {address!r}; give HOST:PORT, such as {DEFAULT_ADDRESS}",
-                "INVALID_ADDRESS",
-            )
-        self.address = address
+    def __init__(self, address: str | Sequence[str], timeout: float, retry_for: float) -> None:
+        self.addresses = read_addresses(address)
+        self.address = ",".join(self.addresses)
+        # Clients start at different servers, so that many short-lived ones spread out too.
+        self._turns = itertools.count(_jitter.randrange(len(self.addresses)))
+        self._failed_at: dict[str, float] = {}
         self.timeout, self.retry_for = (
             read_number("timeout", timeout),
             read_number("retry_for", retry_for),
@@ -55,7 +52,7 @@ class Session:
     def call(
         self, make: Callable[[], Rpc], timeout: float | None, retry_for: float | None = None
     ) -> Call[Any]:
-        """Make an RPC, again while the server is unavailable, all within one deadline.
+        """Make an RPC, again and on other servers while it cannot be served, within one deadline.
 
         Every write carries a request ID or a sequence, so that any RPC is safe to repeat.
         """
@@ -63,21 +60,36 @@ class Session:
             self.timeout if timeout is None else read_number("timeout", timeout)
         )
         pause, give_up = _FIRST_PAUSE, None
-        while True:
+        for attempt in itertools.count(1):
             if self.is_closed:
                 raise UnavailableError(f"the client of {self.address} is closed", "CLIENT_CLOSED")
             rpc = make()
             # gRPC reads a timeout too large for its clock as one that has passed.
-            rpc.timeout = min(deadline - time.monotonic(), 1e8)
+            rpc.timeout, rpc.address = min(deadline - time.monotonic(), 1e8), self._next_address()
             outcome = yield rpc
             if not isinstance(outcome, grpc.RpcError):
                 return outcome
-            error, now = decode_error(outcome, self.address), time.monotonic()
+            error, now = decode_error(outcome, rpc.address), time.monotonic()
+            if not (isinstance(error, _PASSING) or error.reason == "OVERLOADED"):
+                raise error
+            self._failed_at[rpc.address] = now
             give_up = give_up or now + (self.retry_for if retry_for is None else retry_for)
-            if not isinstance(error, _PASSING) or now + pause > min(give_up, deadline):
+            if attempt % len(self.addresses):
+                continue  # Every server gets its try before any waiting or giving up.
+            if now + pause > min(give_up, deadline):
                 raise error
             yield Sleep(_jitter.uniform(pause / 2, pause))
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _next_address(self) -> str:
+        """Each server in turn, passing over those that failed lately unless all did."""
+        if len(self.addresses) == 1:
+            return self.addresses[0]
+        since = time.monotonic() - _SHUN_SECONDS
+        sound = [each for each in self.addresses if self._failed_at.get(each, since) <= since]
+        if not sound:
+            return min(self.addresses, key=self._failed_at.__getitem__)
+        return sound[next(self._turns) % len(sound)]
 
     @contextmanager
     def next_in_sequence(self) -> Iterator[Producer]:

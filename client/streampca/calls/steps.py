@@ -18,6 +18,7 @@ class Rpc:
     request: Message | Iterator[Message]
     on_reply: Callable[[Any], None] | None = None
     timeout: float | None = None
+    address: str = ""
 
 
 @dataclass(slots=True)

@@ -14,6 +14,8 @@ _CODES: dict[type[errors.Error], StatusCode] = {
     errors.AlreadyExistsError: StatusCode.ALREADY_EXISTS,
     errors.FailedPreconditionError: StatusCode.FAILED_PRECONDITION,
     errors.ResourceExhaustedError: StatusCode.RESOURCE_EXHAUSTED,
+    errors.UnauthenticatedError: StatusCode.UNAUTHENTICATED,
+    errors.PermissionDeniedError: StatusCode.PERMISSION_DENIED,
     errors.AbortedError: StatusCode.ABORTED,
     errors.UnavailableError: StatusCode.UNAVAILABLE,
     errors.DeadlineExceededError: StatusCode.DEADLINE_EXCEEDED,
