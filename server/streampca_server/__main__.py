@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 import structlog
 import uvloop
@@ -15,27 +17,39 @@ def main() -> None:
     try:
         settings = Settings()
     except ValidationError as error:
-        faults = (f"--{str(e['loc'][0]).replace('_', '-')}: {e['msg']}" for e in error.errors())
-        sys.exit(f"streampca-server: {'; '.join(faults)}")
-    _configure_logs()
+        sys.exit(f"streampca-server: {'; '.join(map(_describe, error.errors()))}")
+    _configure_logs(settings)
     # Idle OpenBLAS threads spin for tens of milliseconds by default, on cores that calls need.
     # It reads this as it loads, so NumPy is imported only afterwards.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    from streampca_server.app import serve
+    if settings.workers > 1 and settings.worker_number is None:
+        from streampca_server.workers import supervise as run
+    else:
+        from streampca_server.app import serve as run
 
     try:
-        uvloop.run(serve(settings))
-    except (Error, OSError) as error:
+        uvloop.run(run(settings))
+    except (Error, OSError, ModuleNotFoundError) as error:
         sys.exit(f"streampca-server: {error}")
 
 
-def _configure_logs() -> None:
+def _describe(fault: Mapping[str, Any]) -> str:
+    """The flag and what is wrong, but never the value, which may be a secret."""
+    flags = "".join(f"--{name}: ".replace("_", "-") for name in fault["loc"][:1])
+    return f"{flags}{fault['msg'].removeprefix('Value error, ')}"
+
+
+def _configure_logs(settings: Settings) -> None:
     structlog.configure(
+        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
+        cache_logger_on_first_use=True,
         processors=[
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             structlog.processors.format_exc_info,
-            structlog.dev.ConsoleRenderer(colors=False)
+            structlog.dev.ConsoleRenderer(
+                colors=False, exception_formatter=structlog.dev.plain_traceback
+            )
             if sys.stderr.isatty()
             else structlog.processors.JSONRenderer(),
         ],

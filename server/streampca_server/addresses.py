@@ -1,40 +1,94 @@
-"""Taking an address for this server alone."""
+"""Taking an address for this server alone, with TLS if it is asked for."""
 
 import errno
 import socket
+import ssl
+from typing import Any
 
 import grpc
 
-from streampca.errors import UnavailableError
+from streampca.errors import InvalidArgumentError, UnavailableError
+from streampca_server.settings import Settings
 
 
-def bind(server: grpc.aio.Server, listen: str) -> str:
+def bind(server: grpc.aio.Server, settings: Settings) -> str:
     """Returns the address with its port filled in."""
-    host, _, port = listen.rpartition(":")
-    is_unix = listen.startswith("unix:")
+    listen, credentials = settings.listen, _credentials(settings)
     try:
-        if _socket_answers(listen.removeprefix("unix:")) if is_unix else _is_taken(host, int(port)):
-            raise UnavailableError(f"cannot listen on {listen}: the address is in use")
-        bound = server.add_insecure_port(listen)
-    except (RuntimeError, OSError):
-        raise UnavailableError(
-            f"cannot listen on {listen}: the address is in use, or is not one of this machine's"
-        ) from None
-    return listen if is_unix else f"{host}:{bound}"
+        if settings.worker_number is None:
+            _check_free(listen)
+        if credentials is None:
+            port = server.add_insecure_port(listen)
+        else:
+            port = server.add_secure_port(listen, credentials)
+    except RuntimeError:
+        raise _unusable(listen) from None
+    return listen if listen.startswith("unix:") else f"{listen.rpartition(':')[0]}:{port}"
 
 
-def _socket_answers(path: str) -> bool:
-    """gRPC would unlink a live server's socket and take its place."""
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(path) == 0
+def reserve(listen: str) -> socket.socket:
+    """Hold a port that workers are to share. It does not listen, so it gets no calls."""
+    _check_free(listen)
+    family, address = _resolve(listen)[0]
+    reservation = socket.socket(family)
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        reservation.setsockopt(socket.SOL_SOCKET, option, 1)
+    reservation.bind(address)
+    return reservation
 
 
-def _is_taken(host: str, port: int) -> bool:
-    """gRPC is content with any one of a name's addresses, and would share the name with a rival."""
-    for family, *_, address in socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM):
+def announce(address: str) -> None:
+    """The one line on standard output, for a parent that waits for it."""
+    print(f"streampca is listening on {address}", flush=True)
+
+
+def _check_free(listen: str) -> None:
+    if listen.startswith("unix:"):
+        # gRPC would unlink a live server's socket and take its place.
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(listen.removeprefix("unix:")) == 0:
+                raise _unusable(listen)
+        return
+    # gRPC is content with any one of a name's addresses, and would share the name with a rival.
+    for family, address in _resolve(listen):
         try:
             socket.create_server(address, family=family).close()
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
-                return True
-    return False
+                raise _unusable(listen) from None
+
+
+def _resolve(listen: str) -> list[tuple[socket.AddressFamily, Any]]:
+    host, _, port = listen.rpartition(":")
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+    except socket.gaierror:
+        raise _unusable(listen) from None
+    return [(family, address) for family, *_, address in found]
+
+
+def _unusable(listen: str) -> UnavailableError:
+    return UnavailableError(
+        f"cannot listen on {listen}: the address is in use, or is not one of this machine's"
+    )
+
+
+def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
+    certificate, key, authority = settings.tls_cert, settings.tls_key, settings.tls_client_ca
+    if certificate is None or key is None:
+        return None
+    # gRPC would report bad files only as a failure to bind.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, key, password="")
+        if authority:
+            context.load_verify_locations(authority)
+    except ssl.SSLError as error:
+        raise InvalidArgumentError(
+            f"TLS needs PEM files, with an unencrypted key that matches {certificate}: {error}"
+        ) from None
+    return grpc.ssl_server_credentials(
+        [(key.read_bytes(), certificate.read_bytes())],
+        root_certificates=authority.read_bytes() if authority else None,
+        require_client_auth=authority is not None,
+    )

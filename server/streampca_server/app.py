@@ -1,39 +1,36 @@
 """The one place that wires the server together, runs it and shuts it down."""
 
 import asyncio
-import signal
-import sys
-import threading
 from contextlib import closing, suppress
-from pathlib import Path
 
 import grpc
 import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from streampca.errors import Error
 from streampca.limits import MAX_MESSAGE_BYTES
-from streampca_server.addresses import bind
+from streampca_server import upkeep
+from streampca_server.addresses import announce, bind
+from streampca_server.lifetime import stop_requested
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.fitter import Fitter
 from streampca_server.registry.learner import Learner
 from streampca_server.registry.reader import Reader
+from streampca_server.registry.solver import Solver
 from streampca_server.registry.watcher import Watcher
+from streampca_server.rpc.access import Tokens
 from streampca_server.rpc.dispatch import SERVICE, Dispatcher
 from streampca_server.rpc.learning import LearningServicer
+from streampca_server.rpc.load import Load
 from streampca_server.rpc.managing import ManagingServicer
 from streampca_server.rpc.projecting import ProjectingServicer
 from streampca_server.rpc.scoring import ScoringServicer
 from streampca_server.settings import Settings
-from streampca_server.storage.sqlite import Sqlite
+from streampca_server.storage.database import open_database
 from streampca_server.storage.store import Store
 
-_EXPIRY_INTERVAL_SECONDS = 600
 _GRPC_OPTIONS = (
-    # By default a second server would share the port, and take half of the calls.
-    ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # Find callers that have vanished, and never hang up on a quiet one for its own pings.
     ("grpc.keepalive_time_ms", 60_000),
@@ -46,12 +43,19 @@ log = structlog.get_logger()
 
 
 async def serve(settings: Settings) -> None:
-    stop = _stop_requested(settings)
-    server = grpc.aio.server(options=_GRPC_OPTIONS)
-    address = bind(server, settings.listen)
-    with closing(Store(Sqlite(Path(settings.store)))) as store:
+    stop = stop_requested(settings.stop_with_stdin)
+    entries = settings.token_entries()
+    tokens = None if entries is None else Tokens(entries)
+    # By default any second server would share the port, and take half of the calls.
+    sharing = "grpc.so_reuseport", int(settings.worker_number is not None)
+    server = grpc.aio.server(
+        interceptors=[tokens] if tokens else None, options=(*_GRPC_OPTIONS, sharing)
+    )
+    address = bind(server, settings)
+    database = open_database(settings.store)
+    with closing(Store(database)) as store:
         cache = Cache(settings.cache_size)
-        reader = Reader(store, cache)
+        reader = Reader(store, cache, Solver(settings.max_decompositions))
         catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
         dispatcher = Dispatcher(
             [
@@ -59,7 +63,9 @@ async def serve(settings: Settings) -> None:
                 ScoringServicer(Watcher(store, cache, reader), learner),
                 ProjectingServicer(reader),
                 ManagingServicer(reader, catalogue),
-            ]
+            ],
+            Load(settings.max_calls, settings.max_streams, settings.max_in_flight),
+            tokens,
         )
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(SERVICE.full_name, dispatcher.handlers)]
@@ -71,15 +77,26 @@ async def serve(settings: Settings) -> None:
             [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
 
+        upkeep.serve_metrics(settings)
         await server.start()
-        log.info("serving", address=address, store=settings.store)
-        # The one line on standard output, for a parent that waits for it.
-        print(f"streampca is listening on {address}", flush=True)
-        expiry = asyncio.create_task(_expire_forever(catalogue))
+        log.info(
+            "serving",
+            address=address,
+            store=database.name,
+            tls=bool(settings.tls_cert),
+            tokens=bool(tokens),
+        )
+        announce(address)
+        chores = [
+            asyncio.create_task(upkeep.report_health(store, checks)),
+            asyncio.create_task(upkeep.expire(catalogue)),
+            asyncio.create_task(upkeep.guard_memory(dispatcher, settings.workers)),
+        ]
         await stop.wait()
 
         log.info("draining")
-        expiry.cancel()
+        for chore in chores:
+            chore.cancel()
         await checks.enter_graceful_shutdown()
         refusing_new_calls = asyncio.create_task(server.stop(settings.drain_seconds))
         with suppress(TimeoutError):
@@ -88,27 +105,3 @@ async def serve(settings: Settings) -> None:
         await server.stop(1)
         await refusing_new_calls
     log.info("stopped")
-
-
-def _stop_requested(settings: Settings) -> asyncio.Event:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, stop.set)
-
-    def watch_stdin() -> None:
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stdin:
-            stdin.readall()
-        loop.call_soon_threadsafe(stop.set)
-
-    if settings.stop_with_stdin:
-        threading.Thread(target=watch_stdin, daemon=True).start()
-    return stop
-
-
-async def _expire_forever(catalogue: Catalogue) -> None:
-    while True:
-        try:
-            await catalogue.expire()
-        except Error as error:
-            log.warning("could not drop what has expired", cause=str(error))
-        await asyncio.sleep(_EXPIRY_INTERVAL_SECONDS)

@@ -1,10 +1,28 @@
 """The server's settings, from flags or STREAMPCA_* variables."""
 
-from pathlib import Path
+import os
+import sys
+from typing import Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import ByteSize, Field, NonNegativeFloat, field_validator
+from pydantic import (
+    ByteSize,
+    Field,
+    FilePath,
+    NonNegativeFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from streampca.addresses import is_loopback
+
+DEFAULT_STORE = str(user_data_path("streampca"))
+# Set by the parent of `--workers`, and not by people.
+WORKER_VARIABLE = "_STREAMPCA_WORKER"
+OFF = "off"
 
 
 class Settings(BaseSettings):
@@ -17,6 +35,7 @@ class Settings(BaseSettings):
         cli_prog_name="streampca-server",
         cli_kebab_case=True,
         cli_implicit_flags=True,
+        cli_hide_none_type=True,
     )
 
     listen: str = Field(
@@ -24,29 +43,106 @@ class Settings(BaseSettings):
         description="HOST:PORT, where port 0 takes a free one, or unix:PATH",
     )
     store: str = Field(
-        default=str(user_data_path("streampca")), description="the directory that holds the models"
+        default=DEFAULT_STORE,
+        min_length=1,
+        repr=False,
+        description="the directory that holds the models, or a postgresql:// URL",
     )
+    workers: PositiveInt = Field(default=1, description="server processes that share the port")
+
+    tls_cert: FilePath | None = Field(
+        default=None, description="the server's PEM certificate chain"
+    )
+    tls_key: FilePath | None = Field(default=None, description="its PEM private key")
+    tls_client_ca: FilePath | None = Field(
+        default=None, description="admit only clients with a certificate from this PEM authority"
+    )
+    tokens_file: FilePath | None = Field(
+        default=None, description="a file of bearer tokens, each as read:TOKEN or write:TOKEN"
+    )
+    tokens: SecretStr | None = Field(
+        default=None, description="the same, apart by commas; set it as a variable, not as a flag"
+    )
+    insecure: bool = Field(
+        default=False, description="listen beyond loopback without tokens or client certificates"
+    )
+
     cache_size: ByteSize = Field(
         default=ByteSize(1 << 30), description="memory for cached models, such as 256MiB"
     )
+    max_in_flight: ByteSize = Field(
+        default=ByteSize(1 << 30), description="memory for the data of calls under way"
+    )
+    max_calls: PositiveInt = Field(default=1000, description="unary calls under way")
+    max_streams: PositiveInt = Field(default=2000, description="open streams")
+    max_decompositions: PositiveInt = Field(
+        default=max(2, (os.cpu_count() or 1) // 4), description="large decompositions at once"
+    )
     drain_seconds: NonNegativeFloat = Field(
         default=20, description="how long calls under way get to finish after SIGTERM"
+    )
+
+    metrics_listen: str = Field(
+        default="127.0.0.1:9464",
+        description="HOST:PORT for Prometheus, or off; each further worker takes the next port",
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="debug logs every call"
     )
     stop_with_stdin: bool = Field(
         default=False, description="stop when standard input closes, so as not to outlive a parent"
     )
 
+    @property
+    def worker_number(self) -> int | None:
+        """None unless this process is one of several workers."""
+        number = os.environ.get(WORKER_VARIABLE)
+        return None if number is None else int(number)
+
+    def token_entries(self) -> str | None:
+        """None if calls need no token."""
+        sources = [
+            self.tokens.get_secret_value() if self.tokens else None,
+            self.tokens_file.read_text("utf-8-sig") if self.tokens_file else None,
+        ]
+        return None if sources == [None, None] else "\n".join(filter(None, sources))
+
     @field_validator("listen")
     @classmethod
-    def _check_address(cls, address: str) -> str:
-        host, _, port = address.rpartition(":")
-        if not (address.startswith("unix:") or (host and port.isdecimal() and int(port) < 65_536)):
-            raise ValueError(f"got {address!r}; give HOST:PORT, such as 127.0.0.1:50051")
-        return address
+    def _check_listen(cls, address: str) -> str:
+        return address if address.startswith("unix:") else _host_and_port(address)
 
     @field_validator("store")
     @classmethod
     def _check_store(cls, store: str) -> str:
-        if "://" in store or not store:
-            raise ValueError("give the path of a directory")
-        return str(Path(store).expanduser())
+        if "://" in store and not store.startswith(("postgresql://", "postgres://")):
+            raise ValueError("give a directory, or a postgresql:// URL")
+        return store
+
+    @field_validator("metrics_listen")
+    @classmethod
+    def _check_metrics_listen(cls, address: str) -> str:
+        return address if address == OFF else _host_and_port(address)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
+            raise ValueError("TLS needs both --tls-cert and --tls-key")
+        authenticates = self.tokens or self.tokens_file or self.tls_client_ca
+        if not (is_loopback(self.listen) or authenticates or self.insecure):
+            raise ValueError(
+                f"{self.listen} is beyond loopback, so anyone who reaches it could read and delete "
+                "models; give --tokens-file or --tls-client-ca, or else --insecure"
+            )
+        if self.workers > 1 and (self.listen.startswith("unix:") or sys.platform != "linux"):
+            raise ValueError(
+                "--workers needs a TCP port on Linux, whose kernel shares out its calls"
+            )
+        return self
+
+
+def _host_and_port(address: str) -> str:
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 65_536):
+        raise ValueError(f"got {address!r}; give HOST:PORT, such as 127.0.0.1:50051")
+    return address

@@ -34,9 +34,13 @@ def commit_as_a_group(directory, *bodies):
     async def run():
         with closing(Store(Sqlite(directory))) as store:
             # The writes gather while this one holds the writer.
-            first = asyncio.create_task(store.write(lambda db: (entered.set(), proceed.wait(30))))
+            first = asyncio.create_task(
+                store.write("", lambda db: (entered.set(), proceed.wait(30)))
+            )
             await asyncio.to_thread(entered.wait, 30)
-            group = asyncio.gather(*map(store.write, bodies), return_exceptions=True)
+            group = asyncio.gather(
+                *(store.write("", body) for body in bodies), return_exceptions=True
+            )
             await asyncio.sleep(0.05)
             proceed.set()
             await first
@@ -69,7 +73,7 @@ def test_promise_4_whole_a_failed_write_leaves_no_trace_in_its_group(tmp_path, f
 
 def test_promise_2_durable_commits_are_synced_and_unseen_until_then(tmp_path):
     def observe(db):
-        with closing(Sqlite(tmp_path)) as second, second.transaction(write=False) as other:
+        with closing(Sqlite(tmp_path)) as second, second.reading() as other:
             elsewhere = stored_ids(other)
         return stored_ids(db), elsewhere, db.row(text("PRAGMA synchronous"), {})[0]
 

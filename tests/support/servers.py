@@ -26,7 +26,7 @@ class Server:
         where = [f"--listen={self.address}", f"--store={self.store}"]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*COMMAND, *where, "--stop-with-stdin", *self.flags],
+                [*COMMAND, *where, "--stop-with-stdin", "--metrics-listen=off", *self.flags],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

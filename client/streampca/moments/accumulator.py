@@ -46,6 +46,11 @@ class Accumulator:
         self._parts: list[Moments] = []
         self._unmerged_bytes = 0
 
+    @property
+    def nbytes(self) -> int:
+        merged = self._parts[0].nbytes if self._parts else 0
+        return 8 * self._buffered * self.n_features + merged + self._unmerged_bytes
+
     def is_quick(self, n_rows: int) -> bool:
         """Whether adding this many rows only copies them."""
         return 2 * n_rows <= self._capacity and self._buffered + n_rows <= self._capacity

@@ -22,6 +22,10 @@ class Feed:
         self._gaps = NO_GAPS
         self._before_batch = lineup.history, self._prior
 
+    @property
+    def nbytes(self) -> int:
+        return self._gathered.nbytes
+
     def add_rows(self, batch: Batch) -> None:
         given = Columns(batch.rows.shape[1], batch.names)
         is_plain = not (self._options.lags or self._options.allows_gaps)

@@ -6,6 +6,8 @@ from typing import Protocol, TypeVar
 
 from cachetools import LRUCache
 
+from streampca_server import metrics
+
 
 class Sized(Protocol):
     @property
@@ -22,10 +24,12 @@ class Cache:
         self._entries: LRUCache[Hashable, Sized] = LRUCache(
             max_bytes, lambda value: value.nbytes + _ENTRY_OVERHEAD
         )
+        metrics.CACHE_BYTES.set_function(lambda: self._entries.currsize)
 
     def get(self, kind: type[T], key: Hashable) -> T | None:
         with self._lock:
             value = self._entries.get((kind, key))
+        (metrics.CACHE_MISSES if value is None else metrics.CACHE_HITS).inc()
         return value if isinstance(value, kind) else None
 
     def put(self, key: Hashable, value: Sized) -> None:

@@ -68,13 +68,14 @@ class Catalogue:
             self._cache.discard(State, model_id)
             return row.revision
 
-        return await self._store.write(claims.once(model_id, claim, remove))
+        return await self._store.write(model_id, claims.once(model_id, claim, remove))
 
     async def delete_revision(self, model_id: str, revision: int, claim: Claim | None) -> int:
         check_name("model ID", model_id)
         check_integer("revision", revision)
         return await self._store.write(
-            claims.once(model_id, claim, lambda db: snapshots.delete(db, model_id, revision))
+            model_id,
+            claims.once(model_id, claim, lambda db: snapshots.delete(db, model_id, revision)),
         )
 
     async def tag(self, choice: Choice, name: str, claim: Claim | None) -> int:
@@ -89,16 +90,17 @@ class Catalogue:
                 break
         revision = choice.revision or latest.revision
         return await self._store.write(
+            model_id,
             claims.once(
                 model_id, claim, lambda db: snapshots.tag(db, model_id, name, revision, state)
-            )
+            ),
         )
 
     async def untag(self, model_id: str, name: str, claim: Claim | None) -> int:
         check_name("model ID", model_id)
         _check_tag(name)
         return await self._store.write(
-            claims.once(model_id, claim, lambda db: snapshots.untag(db, model_id, name))
+            model_id, claims.once(model_id, claim, lambda db: snapshots.untag(db, model_id, name))
         )
 
     async def expire(self) -> None:
@@ -107,7 +109,7 @@ class Catalogue:
             series.delete_expired(db, time.time())
             snapshots.expire(db, time.time())
 
-        await self._store.write(sweep)
+        await self._store.write(None, sweep)
 
 
 def _check_tag(name: str) -> None:

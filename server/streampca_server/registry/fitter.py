@@ -1,6 +1,5 @@
 """Writes that make a whole model at once: Fit and merge."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -55,7 +54,9 @@ class Fitter:
         self, target: Target, definition: Definition, update: Update, expected_revision: int = 0
     ) -> Snapshot:
         model_id = target.model_id
-        moments, found = await asyncio.to_thread(_solve, definition, update)
+        moments, found = await self._reader.solver.run(
+            update.data.n_samples, definition.n_features, lambda: _solve(definition, update)
+        )
 
         def commit(db: Transaction) -> Snapshot:
             if revision := _admit(db, target):
@@ -75,7 +76,7 @@ class Fitter:
                 series.put(db, model_id, update.series, expires_at)
             return snapshot
 
-        snapshot = await self._store.write(commit)
+        snapshot = await self._store.write(model_id, commit)
         self._cache.put((model_id, snapshot.revision), snapshot)
         return snapshot
 

@@ -58,6 +58,10 @@ class Intake:
         return self._student
 
     @property
+    def nbytes(self) -> int:
+        return self._student.feed.nbytes if self._student else 0
+
+    @property
     def destination(self) -> Destination:
         lineup = self._started.feed.lineup
         assumed = Definition(lineup.options, lineup.columns)

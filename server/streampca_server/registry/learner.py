@@ -7,6 +7,7 @@ import structlog
 
 from streampca.columns import Columns
 from streampca.errors import Error
+from streampca_server import metrics
 from streampca_server.registry import claims, log, updates
 from streampca_server.registry.claims import Claim
 from streampca_server.registry.definition import parse_definition
@@ -58,7 +59,12 @@ class Learner:
         return receipt and Acknowledgement(receipt.revision, receipt.n_samples, True)
 
     async def append(self, to: Destination, batches: Sequence[Update]) -> list[Acknowledgement]:
-        done, log_used = await self._store.write(lambda db: updates.append(db, to, batches))
+        done, log_used = await self._store.write(
+            to.model_id, lambda db: updates.append(db, to, batches)
+        )
+        metrics.ROWS_LEARNED.inc(
+            sum(b.data.n_samples for b, d in zip(batches, done, strict=True) if not d.duplicate)
+        )
         if log_used > 2:
             # Writers that outrun compaction wait for it, which bounds the log.
             await self._compactions.join(to.model_id)
@@ -73,7 +79,7 @@ class Learner:
 
         try:
             if folded := await self._store.read(fold):
-                await self._store.write(lambda db: log.checkpoint(db, *folded))
+                await self._store.write(model_id, lambda db: log.checkpoint(db, *folded))
         except Error as error:
             # The writes themselves are safe in the log, and the next one tries again.
             logger.warning("could not compact a log", model_id=model_id, cause=str(error))

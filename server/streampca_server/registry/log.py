@@ -53,6 +53,13 @@ def load(db: Transaction, row: ModelRow, known: State | None) -> State:
     return State(row.id, row.revision, definition, total.take())
 
 
+def is_quick_to_update(known: State, row: ModelRow) -> bool:
+    """Whether `load` would take less time than a hop to a thread."""
+    width, new_rows = known.moments.n_features, row.n_samples - known.moments.n_samples
+    is_close = row.checkpoint <= known.revision <= row.revision <= known.revision + 8
+    return is_close and (new_rows + width) * width <= 1 << 15
+
+
 def load_checkpoint(
     db: Transaction, model_id: str, revision: int, definition: Definition
 ) -> State | None:

@@ -4,7 +4,6 @@ Each read asks the store which revision is meant, so it is fresh whichever serve
 write. A revision never changes and its number is never reused, so what is cached is never stale.
 """
 
-import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from streampca_server.registry.cache import Cache
 from streampca_server.registry.flights import Flights
 from streampca_server.registry.log import State
 from streampca_server.registry.snapshots import Snapshot
+from streampca_server.registry.solver import Solver
 from streampca_server.storage import models, served
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.store import Store
@@ -64,8 +64,8 @@ class Choice:
 
 
 class Reader:
-    def __init__(self, store: Store, cache: Cache) -> None:
-        self._store, self._cache = store, cache
+    def __init__(self, store: Store, cache: Cache, solver: Solver) -> None:
+        self._store, self._cache, self.solver = store, cache, solver
         self._derivations = Flights(self._derive_latest)
         # For stale reads: a served revision, and a time at which it was the latest.
         self._recent: LRUCache[str, tuple[int, float]] = LRUCache(65_536)
@@ -96,7 +96,12 @@ class Reader:
         return await self._snapshot(Choice(row.id, row.last_served))
 
     async def state(self, model_id: str) -> State:
-        return await self._store.read(lambda db: self.load_state(db, models.get(db, model_id)))
+        def load_if_quick(db: Transaction) -> State | None:
+            row, known = models.get(db, model_id), self._cache.get(State, model_id)
+            is_quick = known and log.is_quick_to_update(known, row)
+            return self.load_state(db, row) if is_quick else None
+
+        return await self._store.glance(load_if_quick) or await self.state_at(Choice(model_id))
 
     def load_state(self, db: Transaction, row: ModelRow) -> State:
         state = log.load(db, row, self._cache.get(State, row.id))
@@ -123,8 +128,15 @@ class Reader:
         """The snapshot of this state, or None if the model has been replaced or deleted since."""
         if snapshot := self._cache.get(Snapshot, (state.model_id, state.revision)):
             return snapshot
-        found = await asyncio.to_thread(decompose, state.moments, state.definition.options)
-        snapshot, superseded = await self._store.write(lambda db: self._publish(db, state, found))
+        moments = state.moments
+        found = await self.solver.run(
+            moments.n_samples,
+            moments.n_features,
+            lambda: decompose(moments, state.definition.options),
+        )
+        snapshot, superseded = await self._store.write(
+            state.model_id, lambda db: self._publish(db, state, found)
+        )
         if snapshot is not None:
             self._cache.discard(Snapshot, (state.model_id, superseded))
             self._cache.put((state.model_id, state.revision), snapshot)

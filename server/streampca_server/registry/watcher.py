@@ -1,8 +1,10 @@
 """Monitors for Score, made from a revision's moments and cached, and drift between revisions."""
 
-import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from streampca.errors import FailedPreconditionError, InvalidArgumentError, quote
 from streampca_server.numerics.monitoring.drift import Drift, drift_between
@@ -15,6 +17,9 @@ from streampca_server.registry.reader import Choice, Reader, resolve
 from streampca_server.storage import models
 from streampca_server.storage.store import Store
 
+T = TypeVar("T")
+# A monitor, or a drift, costs about as much as this many decompositions.
+_DECOMPOSITIONS = 10
 # What a model's cached monitor is for, beside the number of a revision that is not the latest.
 _LATEST, _LEARNING = 0, -1
 
@@ -81,8 +86,8 @@ class Watcher:
                 f"model {quote(base.model_id)} had other columns at revision {then.revision}",
                 "COLUMN_MISMATCH",
             )
-        found = await asyncio.to_thread(
-            drift_between, then.moments, old.options, now.moments, new.options
+        found = await self._solve(
+            now, partial(drift_between, then.moments, old.options, now.moments, new.options)
         )
         return then, now, found
 
@@ -95,12 +100,19 @@ class Watcher:
         if purpose <= 0 and await self._reader.serve(state) is None:
             return None
         earlier = self._cache.get(Watch, key) if purpose == _LEARNING else None
-        monitor = await asyncio.to_thread(
-            monitor_of,
-            state.moments,
-            state.definition.options,
-            earlier.monitor if earlier else None,
+        monitor = await self._solve(
+            state,
+            partial(
+                monitor_of,
+                state.moments,
+                state.definition.options,
+                earlier.monitor if earlier else None,
+            ),
         )
         watch = Watch(state.revision, state.definition, monitor, as_of)
         self._cache.put(key, watch)
         return watch
+
+    async def _solve(self, state: State, work: Callable[[], T]) -> T:
+        width = state.moments.n_features
+        return await self._reader.solver.run(width, width, work, _DECOMPOSITIONS)

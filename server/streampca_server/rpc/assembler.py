@@ -4,7 +4,7 @@ import numpy as np
 
 from streampca.errors import InvalidArgumentError
 from streampca.gaps import Gaps
-from streampca.limits import check_state, check_width
+from streampca.limits import check_state, check_width, state_bytes
 from streampca.moments import Batch, Moments
 from streampca.moments.state import packed_length, unpack_scatter
 from streampca.moments.witnesses import Witnesses
@@ -26,6 +26,11 @@ class Assembler:
         self._unfinished: _UnfinishedMoments | None = None
         # The total so far, because any chunk may set off a merge of those before it.
         self._work = 0
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the batch holds so far, or is sure to need."""
+        return self._intake.nbytes + (self._unfinished.nbytes if self._unfinished else 0)
 
     async def add(self, message: Carrier) -> None:
         has_rows, has_moments = message.HasField("rows"), message.HasField("moments")
@@ -86,6 +91,8 @@ class _UnfinishedMoments:
         # Pages are only taken as bytes arrive to fill them.
         self._packed = np.empty(packed_length(message.n_samples, n_features), "<f8")
         self._received = 0
+        # Packed, unpacked, and a copy to check.
+        self.nbytes = self._packed.nbytes + 2 * state_bytes(message.n_samples, n_features)
 
     def extend(self, data: bytes) -> Moments | None:
         """Take more of the scatter, and return the moments once they are complete."""

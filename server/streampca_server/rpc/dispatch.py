@@ -1,9 +1,11 @@
-"""The one path of every call: parse, run the method, and turn an error into its status."""
+"""The one path of every call: admit, parse, authorize, run, count, and encode any error."""
 
 import asyncio
 import re
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
+from functools import cache, partial
 from typing import Any
 
 import grpc
@@ -14,15 +16,15 @@ from google.protobuf.message import DecodeError, Message
 from streampca.errors import Error, InternalError, InvalidArgumentError
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.status import encode_error
+from streampca_server import metrics
+from streampca_server.rpc.access import Tokens, check_reads_only
 from streampca_server.rpc.inbox import Inbox
+from streampca_server.rpc.load import Load, overloaded
 
 SERVICE = pb.DESCRIPTOR.services_by_name["PcaService"]
-_HANDLER_TYPES: dict[tuple[bool, bool], Callable[..., Any]] = {
-    (False, False): grpc.unary_unary_rpc_method_handler,
-    (False, True): grpc.unary_stream_rpc_method_handler,
-    (True, False): grpc.stream_unary_rpc_method_handler,
-    (True, True): grpc.stream_stream_rpc_method_handler,
-}
+# A message is held parsed, as an array, and as what is made of it.
+_COPIES = 3
+_SHED_SECONDS = 0.5
 
 log = structlog.get_logger()
 
@@ -33,16 +35,19 @@ class Dispatcher:
     A method takes its request, or an Inbox of them, and returns its reply or yields several.
     """
 
-    def __init__(self, servicers: Sequence[object]) -> None:
-        self._calls = 0
+    def __init__(self, servicers: Sequence[object], load: Load, tokens: Tokens | None) -> None:
+        self._load, self._tokens = load, tokens
         self._inboxes: set[Inbox[Any]] = set()
         self.handlers: dict[str, Any] = {}
         for rpc in SERVICE.methods:
             name = re.sub(r"(?<=.)(?=[A-Z])", "_", rpc.name).lower()
-            (method,) = (
-                getattr(servicer, name) for servicer in servicers if hasattr(servicer, name)
+            (method,) = (getattr(each, name) for each in servicers if hasattr(each, name))
+            # Every handler reads its own requests, so a call is refused before its data is taken.
+            handler_type: Callable[..., Any] = (
+                grpc.stream_stream_rpc_method_handler
+                if rpc.server_streaming
+                else grpc.stream_unary_rpc_method_handler
             )
-            handler_type = _HANDLER_TYPES[rpc.client_streaming, rpc.server_streaming]
             reply_type = getattr(pb, rpc.output_type.name)
             self.handlers[rpc.name] = handler_type(
                 self._handler(rpc, method), response_serializer=reply_type.SerializeToString
@@ -50,47 +55,89 @@ class Dispatcher:
 
     async def drain(self) -> None:
         """Return once every call has ended. Streams that wait for their callers are told to end."""
-        while self._calls:
+        while self._inboxes:
             for inbox in self._inboxes:
                 inbox.drain()
             await asyncio.sleep(0.02)
 
+    def shed(self) -> int:
+        """End the calls that wait for a message, and count them. Admit no others for a moment."""
+        self._load.refuse_until = time.monotonic() + _SHED_SECONDS
+        return sum(inbox.interrupt(overloaded("memory")) for inbox in self._inboxes)
+
     def _handler(
         self, rpc: MethodDescriptor, method: Callable[[Any], Any]
     ) -> Callable[[Any, Any], Awaitable[Any]]:
-        request_type = getattr(pb, rpc.input_type.name)
-        takes_stream, gives_stream = rpc.client_streaming, rpc.server_streaming
+        name, answer = rpc.name, self._answerer(rpc, method)
+        seconds, ended = (
+            metrics.CALL_SECONDS.labels(name),
+            cache(partial(metrics.CALLS.labels, name)),
+        )
 
-        async def handle(received: Any, context: Any) -> Any:
-            async def read() -> Any:
-                data = await context.read()
-                return None if data is grpc.aio.EOF else _parse(request_type, data)
-
-            inbox = Inbox(read) if takes_stream else None
-            self._calls += 1
+        async def handle(_: Any, context: Any) -> Any:
+            started, code = time.perf_counter(), "CANCELLED"
             try:
-                if inbox:
-                    self._inboxes.add(inbox)
-                outcome = method(inbox or _parse(request_type, received))
+                reply = await answer(context)
+                code = "OK"
+                return reply
+            except Error as error:
+                status = encode_error(error)
+                code = status.code.name
+            except grpc.aio.BaseError:
+                return None  # The caller has gone.
+            except Exception:
+                log.exception("a call failed", rpc=name)
+                status = encode_error(InternalError("the server failed; see its log", "INTERNAL"))
+                code = status.code.name
+            finally:
+                seconds.observe(elapsed := time.perf_counter() - started)
+                ended(code).inc()
+                log.debug("call", rpc=name, code=code, seconds=elapsed)
+            await context.abort(status.code, status.details, status.trailing_metadata)
+
+        return handle
+
+    def _answerer(
+        self, rpc: MethodDescriptor, method: Callable[[Any], Any]
+    ) -> Callable[[Any], Awaitable[Any]]:
+        name, request_type = rpc.name, getattr(pb, rpc.input_type.name)
+        takes_stream, gives_stream = rpc.client_streaming, rpc.server_streaming
+        kind, load, tokens = (
+            "stream" if takes_stream or gives_stream else "unary",
+            self._load,
+            self._tokens,
+        )
+
+        async def answer(context: Any) -> Any:
+            reads_only = tokens and "write" not in tokens.scopes_of(context.invocation_metadata())
+            if reads_only:
+                check_reads_only(name, None)
+
+            async def read() -> Any:
+                ticket.hold("message", 0)
+                data = await (context.read() if takes_stream else load.in_turn(context.read))
+                if data is grpc.aio.EOF:
+                    return None
+                ticket.hold("message", _COPIES * len(data))
+                message = _parse(request_type, data)
+                if reads_only:
+                    check_reads_only(name, message)
+                return message
+
+            ticket = load.admit(kind)
+            self._inboxes.add(inbox := Inbox(read, ticket))
+            try:
+                outcome = method(inbox if takes_stream else await inbox.only())
                 if not gives_stream:
                     return await outcome
                 async with aclosing(outcome) as replies:
                     async for reply in replies:
                         await context.write(reply)
-                return None
-            except Error as error:
-                status = encode_error(error)
-            except grpc.aio.BaseError:
-                return None  # The caller has gone.
-            except Exception:
-                log.exception("a call failed", rpc=rpc.name)
-                status = encode_error(InternalError("the server failed; see its log", "INTERNAL"))
             finally:
-                self._calls -= 1
                 self._inboxes.discard(inbox)
-            await context.abort(status.code, status.details, status.trailing_metadata)
+                ticket.close()
 
-        return handle
+        return answer
 
 
 def _parse(request_type: type[Message], data: bytes) -> Any:

@@ -1,4 +1,4 @@
-"""The incoming side of a stream, which a server that is shutting down can interrupt."""
+"""The incoming side of a call, which the server can interrupt to shut down or to shed load."""
 
 import asyncio
 import time
@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import Message
 
-from streampca.errors import InvalidArgumentError, UnavailableError
+from streampca.errors import Error, InvalidArgumentError, UnavailableError
+from streampca_server.rpc.load import Ticket
 
 M = TypeVar("M", bound=Message)
 # How long a shutdown waits for the next message of a transfer that is under way.
@@ -15,11 +16,17 @@ _PATIENCE_SECONDS = 1.0
 
 
 class Inbox(Generic[M]):
-    def __init__(self, read: Callable[[], Awaitable[M | None]]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[], Awaitable[M | None]], ticket: Ticket) -> None:
+        self._read, self.ticket = read, ticket
         self._waiting: tuple[asyncio.Task[Any], float] | None = None
-        self._interrupted = False
+        self._interruption: Error | None = None
         self.is_draining = False
+
+    async def only(self) -> M:
+        """The request of a call that is not a stream."""
+        if (message := await self._next()) is None:
+            raise InvalidArgumentError("the call has no request", "INVALID_MESSAGE")
+        return message
 
     async def header(self) -> Any:
         message = await self._next()
@@ -47,10 +54,18 @@ class Inbox(Generic[M]):
     def drain(self) -> None:
         """Called over and over during a shutdown. Ends the stream once it has gone quiet."""
         self.is_draining = True
-        if self._waiting and not self._interrupted:
-            task, since = self._waiting
-            if time.monotonic() - since > _PATIENCE_SECONDS:
-                self._interrupted = task.cancel()
+        self.interrupt(shutting_down(), _PATIENCE_SECONDS)
+
+    def interrupt(self, error: Error, after_seconds: float = 0) -> bool:
+        """Raise `error` in the call, if it has been waiting that long for a message."""
+        if (
+            not self._waiting
+            or self._interruption
+            or time.monotonic() - self._waiting[1] < after_seconds
+        ):
+            return False
+        self._interruption = error
+        return self._waiting[0].cancel()
 
     async def _next(self) -> M | None:
         task = asyncio.current_task()
@@ -59,8 +74,8 @@ class Inbox(Generic[M]):
         try:
             return await self._read()
         except asyncio.CancelledError:
-            if self._interrupted and not task.uncancel():
-                raise shutting_down() from None
+            if self._interruption and not task.uncancel():
+                raise self._interruption from None
             raise
         finally:
             self._waiting = None

@@ -7,6 +7,7 @@ from streampca.errors import Error, FailedPreconditionError, InvalidArgumentErro
 from streampca.gaps import NO_GAPS, Gaps
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.options import decode_options, write_gaps
+from streampca_server import metrics
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.claims import Claim
 from streampca_server.registry.fitter import Fitter, Target
@@ -53,6 +54,7 @@ class LearningServicer:
             committed = message.HasField("commit")
             if not committed:
                 await assembler.add(message.chunk)
+                inbox.ticket.hold("upload", assembler.nbytes)
         # grpcio shows a sender that failed halfway as a clean end of stream.
         if not committed:
             raise InvalidArgumentError(
@@ -132,6 +134,7 @@ class LearningServicer:
         snapshot = earlier or await self.fitter.fit(target, intake.destination.assumed, update)
         reply.model.CopyFrom(encode_model(snapshot, as_bytes=not assembler.came_as_values))
         write_gaps(reply.gaps, gaps)
+        metrics.ROWS_LEARNED.inc(0 if earlier else update.data.n_samples)
 
 
 async def _arrivals(
@@ -141,12 +144,14 @@ async def _arrivals(
     async for message in inbox:
         assembler = assembler or Assembler(intake)
         await assembler.add(message.chunk)
+        inbox.ticket.hold("upload", assembler.nbytes)
         if message.more:
             continue
         yield _Arrival(
             message.sequence, *await assembler.finish(read_claim(intake.sender, message))
         )
         assembler = None
+        inbox.ticket.hold("upload", 0)
         if inbox.is_draining:
             raise shutting_down()
     if assembler is not None:

@@ -12,6 +12,7 @@ from streampca.moments import Array, Batch
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.matrix import read_matrix, row_spans, write_matrix
 from streampca.wire.options import write_gaps
+from streampca_server import metrics
 from streampca_server.numerics.lineup import Lineup
 from streampca_server.registry.reader import Choice, Reader
 from streampca_server.registry.snapshots import Snapshot
@@ -105,6 +106,7 @@ async def _forward(
     reply.revision = snapshot.revision
     per_row = found.components.size + 16 * (len(found.mean) + found.precision.size)
     await compute(batch.n_samples * per_row, work)
+    metrics.ROWS_TRANSFORMED.inc(batch.n_samples)
 
 
 async def _backward(
@@ -130,6 +132,7 @@ async def _backward(
 
     reply.revision = snapshot.revision
     await compute(batch.n_samples * (count + 16) * width, work)
+    metrics.ROWS_INVERTED.inc(batch.n_samples)
 
 
 def _answer(reply: pb.Matrix, result: Array, given: Batch, data_type: pb.DataType) -> None:

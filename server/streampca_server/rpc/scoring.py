@@ -12,6 +12,7 @@ from streampca.moments import Batch
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.matrix import AS_VALUES, read_matrix, write_matrix
 from streampca.wire.options import write_gaps
+from streampca_server import metrics
 from streampca_server.numerics.lineup import Lineup
 from streampca_server.numerics.monitoring.basis import DISTANCE
 from streampca_server.numerics.monitoring.scoring import N_STATISTICS, Student, score
@@ -145,6 +146,8 @@ class _Reporter:
         width = lineup.options.n_features(lineup.columns.count)
         cost = batch.n_samples * width * (width + 64) * (8 if self._top else 1)
         await compute(cost + work_to_learn(batch, lineup.options), work)
+        metrics.ROWS_SCORED.inc(batch.n_samples if watch else 0)
+        metrics.ALARMS.inc(len(report.alarms))
 
     def _resume(self, lineup: Lineup) -> None:
         history, self._history = self._history, None

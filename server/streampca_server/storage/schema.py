@@ -13,7 +13,12 @@ from sqlalchemy import (
     Text,
 )
 
+from streampca.errors import FailedPreconditionError
+
 FORMAT_VERSION = 1
+
+# Names sort by code point in both databases, whatever PostgreSQL's locale.
+_NAME = Text().with_variant(Text(collation="C"), "postgresql")
 
 metadata = MetaData()
 
@@ -22,7 +27,7 @@ store_format = Table("store_format", metadata, Column("version", Integer, nullab
 models = Table(
     "models",
     metadata,
-    Column("id", Text, primary_key=True),
+    Column("id", _NAME, primary_key=True),
     Column("revision", BigInteger, nullable=False),
     Column("n_samples", BigInteger, nullable=False),
     # The revision that created or last replaced the model.
@@ -43,7 +48,7 @@ models = Table(
 retired = Table(
     "retired",
     metadata,
-    Column("model_id", Text, primary_key=True),
+    Column("model_id", _NAME, primary_key=True),
     Column("revision", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
@@ -51,8 +56,8 @@ retired = Table(
 records = Table(
     "records",
     metadata,
-    Column("model_id", Text, primary_key=True),
-    Column("kind", Text, primary_key=True),
+    Column("model_id", _NAME, primary_key=True),
+    Column("kind", _NAME, primary_key=True),
     Column("revision", BigInteger, primary_key=True),
     Column("part", Integer, primary_key=True),
     Column("checksum", LargeBinary, nullable=False),
@@ -62,7 +67,7 @@ records = Table(
 served = Table(
     "served",
     metadata,
-    Column("model_id", Text, primary_key=True),
+    Column("model_id", _NAME, primary_key=True),
     Column("revision", BigInteger, primary_key=True),
     Column("fitted", Boolean, nullable=False),
     # The model's served_bytes, and the time, when a newer revision was served or a tag let go.
@@ -76,8 +81,8 @@ served = Table(
 tags = Table(
     "tags",
     metadata,
-    Column("model_id", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
+    Column("model_id", _NAME, primary_key=True),
+    Column("name", _NAME, primary_key=True),
     Column("revision", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
@@ -85,8 +90,8 @@ tags = Table(
 series = Table(
     "series",
     metadata,
-    Column("model_id", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
+    Column("model_id", _NAME, primary_key=True),
+    Column("name", _NAME, primary_key=True),
     Column("expires_at", Double, nullable=False),
     Column("checksum", LargeBinary, nullable=False),
     Column("data", LargeBinary, nullable=False),
@@ -95,12 +100,21 @@ series = Table(
 receipts = Table(
     "receipts",
     metadata,
-    Column("model_id", Text, primary_key=True),
-    Column("kind", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
+    Column("model_id", _NAME, primary_key=True),
+    Column("kind", _NAME, primary_key=True),
+    Column("name", _NAME, primary_key=True),
     Column("sequence", BigInteger, nullable=False),
     Column("revision", BigInteger, nullable=False),
     Column("n_samples", BigInteger, nullable=False),
     Column("expires_at", Double, nullable=False),
     sqlite_with_rowid=False,
 )
+
+
+def check_format(store: str, version: int | None) -> None:
+    if version != FORMAT_VERSION:
+        raise FailedPreconditionError(
+            f"the store {store} has format {version}, and this streampca reads format "
+            f"{FORMAT_VERSION}; open it with the release that wrote it, or a later one",
+            "STORE_FORMAT",
+        )

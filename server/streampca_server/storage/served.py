@@ -25,7 +25,9 @@ _DELETE = served.delete().where(_ONE)
 
 _TAG = keyed(tags, "model_id", "name")
 _TAGGED = select(tags.c.revision).where(_TAG)
-_TAGS = select(tags).where(tags.c.model_id.between(bindparam("_first"), bindparam("_last")))
+_TAGS = select(tags).where(
+    tags.c.model_id >= bindparam("_first"), tags.c.model_id <= bindparam("_last")
+)
 _ADD_TAG = tags.insert()
 _REMOVE_TAG = tags.delete().where(_TAG)
 

@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 import structlog
@@ -14,11 +14,11 @@ from sqlalchemy.dialects import sqlite
 from streampca.errors import (
     DataLossError,
     Error,
-    FailedPreconditionError,
+    NotFoundError,
     ResourceExhaustedError,
     UnavailableError,
 )
-from streampca_server.storage.schema import FORMAT_VERSION, metadata, store_format
+from streampca_server.storage.schema import FORMAT_VERSION, check_format, metadata, store_format
 from streampca_server.storage.transaction import Transaction
 
 _DIALECT = sqlite.dialect(paramstyle="named")
@@ -43,9 +43,14 @@ log = structlog.get_logger()
 class Sqlite:
     """Opens the store in `directory`, making it if there is none."""
 
-    def __init__(self, directory: Path) -> None:
+    is_local = True
+
+    def __init__(self, directory: Path, *, create: bool = True) -> None:
+        self.name = str(directory)
         self._path = directory.resolve() / _FILE_NAME
         self._wal = _wal_of(self._path)
+        if not (create or self._path.exists()):
+            raise NotFoundError(f"there is no streampca store in {directory}")
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self._path.exists():
             _create(self._path)
@@ -55,13 +60,18 @@ class Sqlite:
         self._idle = [_connect(self._path)]
         self._checkpoint()
 
+    def reading(self) -> AbstractContextManager[Transaction]:
+        return self._transaction("BEGIN")
+
+    def writing(self, model_ids: Collection[str] | None) -> AbstractContextManager[Transaction]:
+        # A deferred transaction that turns into a write fails if another got ahead of it.
+        return self._transaction("BEGIN IMMEDIATE")
+
     @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[Transaction]:
+    def _transaction(self, begin: str) -> Iterator[Transaction]:
         try:
             with self._connection() as connection, connection:
-                # A deferred transaction that turns into a write fails if another got ahead of it.
-                cursor = connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield Transaction(cursor, _DIALECT)
+                yield Transaction(connection.execute(begin), _DIALECT)
         except sqlite3.Error as failure:
             if error := _explain(failure):
                 raise error from failure
@@ -140,9 +150,13 @@ def _create(path: Path) -> None:
         except FileExistsError:
             return  # Another server got there first.
     for directory in path.parents[:2]:
-        descriptor = os.open(directory, os.O_RDONLY)
-        os.fsync(descriptor)
-        os.close(descriptor)
+        sync_directory(directory)
+
+
+def sync_directory(directory: Path) -> None:
+    descriptor = os.open(directory, os.O_RDONLY)
+    os.fsync(descriptor)
+    os.close(descriptor)
 
 
 def _check(path: Path) -> None:
@@ -157,12 +171,7 @@ def _check(path: Path) -> None:
             sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=_BUSY_SECONDS)
         ) as db:
             (version,) = db.execute("SELECT max(version) FROM store_format").fetchone()
-            if version != FORMAT_VERSION:
-                raise FailedPreconditionError(
-                    f"the store {path} has format {version}, and this streampca reads format "
-                    f"{FORMAT_VERSION}; open it with the release that wrote it, or a later one",
-                    "STORE_FORMAT",
-                )
+            check_format(str(path), version)
             (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
             (page_size,) = db.execute("PRAGMA page_size").fetchone()
             present = {name for (name,) in db.execute("SELECT name FROM sqlite_schema")}

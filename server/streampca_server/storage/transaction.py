@@ -5,7 +5,7 @@ makes a handful of them. So each statement is a constant, compiled once.
 """
 
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ClauseElement, ColumnElement, Dialect, Table, and_, bindparam
@@ -44,7 +44,7 @@ def key(**values: object) -> dict[str, object]:
     return {f"_{name}": value for name, value in values.items()}
 
 
-@cache
+@lru_cache(maxsize=256)
 def _compile(
     statement: ClauseElement, dialect: Dialect, names: tuple[str, ...]
 ) -> tuple[str, dict[str, object]]:

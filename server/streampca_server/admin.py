@@ -1,0 +1,64 @@
+"""The `streampca-store` command: online backup, and restore into SQLite or PostgreSQL."""
+
+import argparse
+import os
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from streampca.errors import AlreadyExistsError, Error
+from streampca_server.settings import DEFAULT_STORE
+from streampca_server.storage.copying import copy_store
+from streampca_server.storage.database import open_database
+from streampca_server.storage.sqlite import Sqlite, sync_directory
+
+
+def backup(store: str, directory: Path) -> str:
+    """Copy a store, while it is in use, into a new directory. That is a SQLite store itself."""
+    if directory.exists():
+        raise AlreadyExistsError(f"{directory} exists; name a new directory")
+    with (
+        closing(open_database(store, create=False)) as source,
+        # Made aside, so that a backup that was cut short cannot pass for a whole one.
+        tempfile.TemporaryDirectory(dir=directory.parent, prefix=".partial-") as aside,
+    ):
+        with closing(Sqlite(draft := Path(aside, "store"))) as target:
+            count = copy_store(source, target)
+        draft.rename(directory)
+    sync_directory(directory.parent)
+    return f"backed up {count:,} models from {source.name} to {directory}"
+
+
+def restore(store: str, directory: Path) -> str:
+    """Copy a backup, or any SQLite store, into an empty store of either kind."""
+    with (
+        closing(Sqlite(directory, create=False)) as source,
+        closing(open_database(store)) as target,
+    ):
+        return f"restored {copy_store(source, target):,} models from {directory} to {target.name}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="streampca-store", description=__doc__)
+    commands = parser.add_subparsers(required=True)
+    for action in (backup, restore):
+        command = commands.add_parser(
+            action.__name__, help=action.__doc__, description=action.__doc__
+        )
+        command.add_argument("directory", type=Path, help="the backup")
+        command.add_argument(
+            "--store",
+            default=os.environ.get("STREAMPCA_STORE") or DEFAULT_STORE,
+            help="a directory or a postgresql:// URL; by default the server's",
+        )
+        command.set_defaults(action=action)
+    arguments = parser.parse_args()
+    try:
+        print(arguments.action(arguments.store, arguments.directory), file=sys.stderr)
+    except (Error, OSError, ModuleNotFoundError) as error:
+        sys.exit(f"streampca-store: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""Where decompositions run: a bounded number at once, and none that nobody waits for."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from streampca.errors import AbortedError, ResourceExhaustedError
+from streampca_server import metrics
+from streampca_server.registry.flights import is_wanted
+
+T = TypeVar("T")
+_MOST_WAITING = 64
+# In multiply-adds: what takes less than a hop to a thread, and what takes about 10 ms.
+_TINY_WORK, _SMALL_WORK = 64**3, 384**3
+
+
+class Solver:
+    def __init__(self, max_decompositions: int) -> None:
+        self._pool = ThreadPoolExecutor(max_decompositions, "solver")
+        self._most, self._count = max_decompositions + _MOST_WAITING, 0
+
+    async def run(
+        self, n_samples: int, n_features: int, solve: Callable[[], T], times: int = 1
+    ) -> T:
+        """Run work that costs about `times` decompositions of a model of this size."""
+        work, wanted = times * min(n_samples, n_features) ** 2 * n_features, is_wanted.get()
+
+        def timed() -> T:
+            if not wanted():
+                raise AbortedError("every caller had gone", "ABANDONED")
+            with metrics.SOLVE_SECONDS.time():
+                return solve()
+
+        if work <= _TINY_WORK:
+            return timed()
+        if work <= _SMALL_WORK:
+            # Small models must not queue behind large ones.
+            return await asyncio.to_thread(timed)
+        if self._count >= self._most:
+            raise ResourceExhaustedError(
+                f"the server is at its limit of {self._most} decompositions; try again",
+                "OVERLOADED",
+            )
+        self._count += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._pool, timed)
+        finally:
+            self._count -= 1

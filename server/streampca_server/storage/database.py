@@ -1,0 +1,41 @@
+"""What the store needs of a database, and how a location names one."""
+
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from streampca_server.storage.sqlite import Sqlite
+from streampca_server.storage.transaction import Transaction
+
+
+class Database(Protocol):
+    # Where it is, without any secret.
+    name: str
+    # Whether a small read is so quick and sure that it can run on the event loop.
+    is_local: bool
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """One consistent view of what has been committed."""
+
+    def writing(self, model_ids: Collection[str] | None) -> AbstractContextManager[Transaction]:
+        """The only writer of these models, or of all if None. It is synced when the block ends."""
+
+    def tidy(self) -> None:
+        """Housekeeping that can wait until the callers of a write have their replies."""
+
+    def close(self) -> None: ...
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def open_database(location: str, *, create: bool = True) -> Database:
+    """A directory, or a postgresql:// URL."""
+    if not is_url(location):
+        return Sqlite(Path(location).expanduser(), create=create)
+    # Imported here because its driver is an extra.
+    from streampca_server.storage.postgres import Postgres
+
+    return Postgres(location, create=create)

@@ -1,0 +1,87 @@
+"""What a server does in the background: metrics, health, expiry and a last guard on memory."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import structlog
+from grpc_health.v1 import health, health_pb2
+from prometheus_client import start_http_server
+
+from streampca.errors import Error, UnavailableError
+from streampca_server import metrics
+from streampca_server.registry.catalogue import Catalogue
+from streampca_server.rpc.dispatch import SERVICE, Dispatcher
+from streampca_server.settings import OFF, Settings
+from streampca_server.storage.store import Store
+
+_EXPIRY_SECONDS = 600
+_CHECK_SECONDS, _CHECK_PATIENCE_SECONDS = 1, 5
+_MEMORY_SECONDS, _MEMORY_SHARE = 0.1, 0.7
+_CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+log = structlog.get_logger()
+
+
+def serve_metrics(settings: Settings) -> None:
+    if settings.metrics_listen == OFF:
+        return
+    host, _, first = settings.metrics_listen.rpartition(":")
+    port = int(first) and int(first) + (settings.worker_number or 0)
+    try:
+        server, _ = start_http_server(port, host.strip("[]"))
+    except OSError as error:
+        problem = f"cannot serve metrics on {host}:{port}: {error.strerror}"
+        if "metrics_listen" in settings.model_fields_set:
+            raise UnavailableError(problem) from None
+        # Another server on this machine has the default port, and nobody asked for this one's.
+        log.warning(problem)
+    else:
+        log.info("serving metrics", address=f"{host}:{server.server_port}")
+
+
+async def report_health(store: Store, checks: health.aio.HealthServicer) -> None:
+    was_up = True
+    while True:
+        try:
+            await asyncio.wait_for(store.check(), _CHECK_PATIENCE_SECONDS)
+            problem = None
+        except (Error, TimeoutError) as error:
+            problem = str(error) or "it does not answer"
+        is_up = problem is None
+        metrics.STORE_UP.set(is_up)
+        if is_up != was_up:
+            log.warning("the store is back" if is_up else "the store is down", cause=problem)
+            statuses = health_pb2.HealthCheckResponse
+            for service in ("", SERVICE.full_name):
+                await checks.set(service, statuses.SERVING if is_up else statuses.NOT_SERVING)
+        was_up = is_up
+        await asyncio.sleep(_CHECK_SECONDS)
+
+
+async def expire(catalogue: Catalogue) -> None:
+    while True:
+        try:
+            await catalogue.expire()
+        except Error as error:
+            log.warning("could not drop what has expired", cause=str(error))
+        await asyncio.sleep(_EXPIRY_SECONDS)
+
+
+async def guard_memory(dispatcher: Dispatcher, n_workers: int) -> None:
+    """gRPC holds messages that are still arriving where no count of ours can see them.
+
+    If memory is short and still growing, end the calls that wait for a message.
+    """
+    limits = [psutil.virtual_memory().total]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    limit, process, before = _MEMORY_SHARE * min(limits) / n_workers, psutil.Process(), 0
+    while True:
+        await asyncio.sleep(_MEMORY_SECONDS)
+        used = process.memory_info().rss
+        if used > max(limit, 1.01 * before) and (count := dispatcher.shed()):
+            log.warning("memory is short, so calls were ended", calls=count, resident_bytes=used)
+        before = used
