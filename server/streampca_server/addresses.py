@@ -34,6 +34,8 @@ def reserve(listen: str) -> socket.socket:
     for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
         reservation.setsockopt(socket.SOL_SOCKET, option, 1)
     reservation.bind(address)
+    # Left on, it would let a rival listen here while no worker does.
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
     return reservation
 
 

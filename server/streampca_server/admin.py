@@ -7,7 +7,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from streampca.errors import AlreadyExistsError, Error
+from streampca.errors import AlreadyExistsError, Error, NotFoundError
 from streampca_server.settings import DEFAULT_STORE
 from streampca_server.storage.copying import copy_store
 from streampca_server.storage.database import open_database
@@ -18,6 +18,8 @@ def backup(store: str, directory: Path) -> str:
     """Copy a store, while it is in use, into a new directory. That is a SQLite store itself."""
     if directory.exists():
         raise AlreadyExistsError(f"{directory} exists; name a new directory")
+    if not directory.parent.is_dir():
+        raise NotFoundError(f"there is no directory {directory.parent} to put the backup in")
     with (
         closing(open_database(store, create=False)) as source,
         # Made aside, so that a backup that was cut short cannot pass for a whole one.

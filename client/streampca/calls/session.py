@@ -15,13 +15,12 @@ import grpc
 from streampca.addresses import read_addresses
 from streampca.calls.arguments import read_number
 from streampca.calls.steps import Call, Rpc, Sleep
-from streampca.errors import AbortedError, UnavailableError
+from streampca.errors import AbortedError, DeadlineExceededError, UnavailableError
 from streampca.wire.status import decode_error
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRY_FOR = 2.0
 
-_PASSING = UnavailableError, AbortedError
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 _SHUN_SECONDS = 5.0
 # Jitter must not draw from, and so disturb, a program's seeded generator.
@@ -70,9 +69,12 @@ class Session:
             if not isinstance(outcome, grpc.RpcError):
                 return outcome
             error, now = decode_error(outcome, rpc.address), time.monotonic()
-            if not (isinstance(error, _PASSING) or error.reason == "OVERLOADED"):
+            is_away = isinstance(error, UnavailableError) or error.reason == "OVERLOADED"
+            # A frozen server shows only as a deadline that passes.
+            if is_away or isinstance(error, DeadlineExceededError):
+                self._failed_at[rpc.address] = now
+            if not (is_away or isinstance(error, AbortedError)):
                 raise error
-            self._failed_at[rpc.address] = now
             give_up = give_up or now + (self.retry_for if retry_for is None else retry_for)
             if attempt % len(self.addresses):
                 continue  # Every server gets its try before any waiting or giving up.

@@ -16,7 +16,7 @@ from streampca_server.registry.intake import Intake, Sender, Standing
 from streampca_server.registry.log import State
 from streampca_server.registry.reader import Reader
 from streampca_server.registry.updates import Acknowledgement, Destination, Update
-from streampca_server.storage import models, receipts, series
+from streampca_server.storage import models, senders
 from streampca_server.storage.store import Store
 from streampca_server.storage.transaction import Transaction
 
@@ -31,17 +31,16 @@ class Learner:
     async def open(self, sender: Sender) -> Intake:
         """Check what the sender says against the model, and find where the sender left off."""
         model_id = sender.model_id
-
-        def find(db: Transaction) -> Standing | None:
-            if (row := models.find(db, model_id)) is None:
-                return None
-            receipt = receipts.find(db, model_id, claims.PRODUCER, sender.producer_id)
-            position = series.find(db, model_id, sender.series)
-            last_sequence = receipt.sequence if receipt else 0
-            return Standing(parse_definition(row.definition), last_sequence, position, None)
-
-        if (standing := await self._store.glance(find)) is None:
+        place = await self._store.glance(
+            lambda db: senders.find(
+                db, model_id, claims.PRODUCER, sender.producer_id, sender.series
+            )
+        )
+        if place is None:
             return Intake(sender)
+        standing = Standing(
+            parse_definition(place.definition), place.last_sequence, place.series, None
+        )
         definition = standing.definition
         sender.options.check_agrees_with(definition.options, model_id)
         if sender.names:

@@ -1,12 +1,14 @@
 """What the store needs of a database, and how a location names one."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from streampca_server.storage.sqlite import Sqlite
 from streampca_server.storage.transaction import Transaction
+
+T = TypeVar("T")
 
 
 class Database(Protocol):
@@ -14,6 +16,9 @@ class Database(Protocol):
     name: str
     # Whether a small read is so quick and sure that it can run on the event loop.
     is_local: bool
+
+    def glance(self, body: Callable[[Transaction], T]) -> T:
+        """`body` on one consistent view, by the quickest way. It may be run twice."""
 
     def reading(self) -> AbstractContextManager[Transaction]:
         """One consistent view of what has been committed."""
@@ -28,7 +33,8 @@ class Database(Protocol):
 
 
 def is_url(location: str) -> bool:
-    return "://" in location
+    # A mistyped URL must not become a directory with a password in its name.
+    return "://" in location or location.startswith(("postgresql:", "postgres:"))
 
 
 def open_database(location: str, *, create: bool = True) -> Database:

@@ -4,8 +4,10 @@ Readers see one snapshot. Writers take an advisory lock for each model, in one o
 for each other and never deadlock or fail to serialize.
 """
 
-from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, TypeVar
 
 from sqlalchemy import ClauseElement, func, select, text
 from sqlalchemy.dialects.postgresql import psycopg as psycopg_dialect
@@ -27,8 +29,12 @@ from streampca_server.storage.transaction import Transaction
 
 with needs_extra("postgres"):
     import psycopg
-    from psycopg.conninfo import conninfo_to_dict
+    from psycopg import errors
+    from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+    from streampca_server.storage.pool import Pool
+
+T = TypeVar("T")
 _DIALECT = psycopg_dialect.dialect()  # type: ignore[no-untyped-call]
 _SCHEMA = "streampca"
 # The first halves of our advisory locks' keys: one lock on the whole store, and one for each model.
@@ -42,10 +48,17 @@ _CONNECTION_DEFAULTS = {
     "tcp_user_timeout": "15000",
     "target_session_attrs": "read-write",
 }
+# synchronous_commit is set even if it is on, or a later change to the cluster's would reach us.
+# The TCP limit frees the locks of a server that stopped reading in the middle of a result.
 _SESSION = f"""
     SET search_path = {_SCHEMA};
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'
+    SET client_encoding = 'UTF8';
+    SET tcp_user_timeout = '30s';
+    SELECT set_config(
+        'synchronous_commit',
+        coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'),
+        false
+    )
 """
 # The timeout takes the locks from a server that froze, or lost its network, while holding them.
 _BEGIN_WRITE = """
@@ -60,22 +73,22 @@ class Postgres:
     is_local = False
 
     def __init__(self, url: str, *, create: bool = True) -> None:
-        try:
-            given = conninfo_to_dict(url)
-        except psycopg.Error:
-            given = {}
-        # An unescaped @ or / would put part of the password where errors show it.
-        is_split = "@" in f"{given.get('host')}{given.get('port')}{given.get('dbname')}"
-        if not url.startswith(("postgresql://", "postgres://")) or not given or is_split:
-            raise InvalidArgumentError(
-                "the store's URL must be postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
-                "special characters percent-encoded"
-            )
-        self._conninfo = psycopg.conninfo.make_conninfo("", **(_CONNECTION_DEFAULTS | given))
+        given = _read_url(url)
         host, port = given.get("host", ""), given.get("port", 5432)
         self.name = f"postgresql://{host}:{port}/{given.get('dbname', '')}"
-        self._idle: list[psycopg.Connection] = []
-        self._prepare(create)
+        self._pool = Pool(make_conninfo("", **(_CONNECTION_DEFAULTS | given)), _SESSION)
+        try:
+            self._prepare(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def glance(self, body: Callable[[Transaction], T]) -> T:
+        # One statement sees one snapshot by itself, which saves two round trips in three.
+        with suppress(_SecondStatementError, psycopg.Error), self._pool.lend() as connection:
+            return body(_OneStatement(connection.cursor(binary=True), _DIALECT))
+        with self.reading() as db:
+            return body(db)
 
     def reading(self) -> AbstractContextManager[Transaction]:
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -94,69 +107,92 @@ class Postgres:
         """Autovacuum does it."""
 
     def close(self) -> None:
-        idle, self._idle = self._idle, []
-        for connection in idle:
-            connection.close()
+        self._pool.close()
 
     def _prepare(self, create: bool) -> None:
-        with self.writing(None) as db:
+        with self.reading() as db:
             if db.column(text("SHOW fsync"), {}) != ["on"]:
                 raise FailedPreconditionError(
                     f"{self.name} runs with fsync off, so it could lose acknowledged writes"
                 )
-            if present := set(db.column(_TABLES, {})):
-                if store_format.name in present:
-                    check_format(self.name, *db.row(select(func.max(store_format.c.version)), {}))
-                if missing := sorted(set(metadata.tables) - present):
-                    raise DataLossError(
-                        f"{self.name} is damaged, and was left untouched: its schema {_SCHEMA} "
-                        f"lacks the tables {', '.join(missing)}",
-                        "STORE_DAMAGED",
-                    )
-            elif create:
+            if (encoding := db.row(text("SHOW server_encoding"), {})[0]) != "UTF8":
+                raise FailedPreconditionError(
+                    f"{self.name} has the encoding {encoding}, and model IDs need UTF8"
+                )
+            if self._exists(db):
+                return
+        if not create:
+            raise NotFoundError(f"there is no streampca store in {self.name}")
+        with self.writing(None) as db:
+            # Another server may have got there first.
+            if not self._exists(db):
                 _create(db)
-            else:
-                raise NotFoundError(f"there is no streampca store in {self.name}")
+
+    def _exists(self, db: Transaction) -> bool:
+        """Raises if the store is of another format, or damaged."""
+        present = set(db.column(_TABLES, {}))
+        if store_format.name in present:
+            check_format(self.name, *db.row(select(func.max(store_format.c.version)), {}))
+        if present and (missing := sorted(set(metadata.tables) - present)):
+            raise DataLossError(
+                f"{self.name} is damaged, and was left untouched: its schema {_SCHEMA} "
+                f"lacks the tables {', '.join(missing)}",
+                "STORE_DAMAGED",
+            )
+        return bool(present)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
-        try:
-            connection = self._begun(begin.encode())
+        for may_be_stale in (True, False):
+            is_lost = has_begun = False
             try:
-                yield Transaction(connection.cursor(binary=True), _DIALECT)
-                connection.commit()
-            finally:
-                self._release(connection)
-        except psycopg.Error as failure:
-            if error := _explain(failure):
-                raise error from failure
-            raise
+                with self._pool.lend() as connection:
+                    try:
+                        cursor = connection.cursor(binary=True)
+                        cursor.execute(begin.encode(), prepare=False, binary=False)
+                        has_begun = True
+                        yield Transaction(cursor, _DIALECT)
+                        connection.commit()
+                        return
+                    finally:
+                        is_lost = connection.closed
+            except psycopg.Error as failure:
+                # An idle connection may have died with a database that is back by now.
+                if may_be_stale and is_lost and not has_begun:
+                    continue
+                if error := _explain(failure, is_lost):
+                    raise error from failure
+                raise
 
-    def _begun(self, begin: bytes) -> psycopg.Connection:
-        while True:
-            try:
-                connection, is_new = self._idle.pop(), False
-            except IndexError:
-                connection, is_new = psycopg.connect(self._conninfo, autocommit=True), True
-            try:
-                if is_new:
-                    connection.execute(_SESSION.encode())
-                connection.execute(begin, prepare=False)
-                return connection
-            except psycopg.Error:
-                # One that was idle may have died with a database that is back by now.
-                is_stale = connection.broken and not is_new
-                connection.close()
-                if not is_stale:
-                    raise
 
-    def _release(self, connection: psycopg.Connection) -> None:
-        try:
-            connection.rollback()
-        except psycopg.Error:
-            connection.close()
-        else:
-            self._idle.append(connection)
+class _SecondStatementError(Exception):
+    pass
+
+
+class _OneStatement(Transaction):
+    _is_spent = False
+
+    def run(self, statement: ClauseElement, values: Mapping[str, object]) -> int:
+        if self._is_spent:
+            raise _SecondStatementError
+        self._is_spent = True
+        return super().run(statement, values)
+
+
+def _read_url(url: str) -> dict[str, Any]:
+    try:
+        given = conninfo_to_dict(url)
+    except psycopg.Error:
+        given = {}
+    # An unescaped @ or / would put part of the password where errors show it.
+    is_split = "@" in f"{given.get('host')}{given.get('dbname')}"
+    has_ports = re.fullmatch(r"[\d,]*", str(given.get("port", "")))
+    if not (url.startswith(("postgresql://", "postgres://")) and given and has_ports) or is_split:
+        raise InvalidArgumentError(
+            "the store's URL must be postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
+            "special characters percent-encoded"
+        )
+    return given
 
 
 def _create(db: Transaction) -> None:
@@ -172,20 +208,23 @@ def _create(db: Transaction) -> None:
     db.run(store_format.insert(), {"version": FORMAT_VERSION})
 
 
-def _explain(failure: psycopg.Error) -> Error | None:
+def _explain(failure: psycopg.Error, is_lost: bool) -> Error | None:
     """Our error for the driver's, or None if it points to a fault of ours."""
     cause = " ".join(str(failure).split())
+    unavailable = UnavailableError(f"the store cannot be used: {cause}", "STORE_UNAVAILABLE")
+    # Whatever the last words of a connection were, its commit may have gone through.
+    if is_lost:
+        return unavailable
     match failure:
-        case psycopg.errors.DiskFull():
+        case errors.DiskFull():
             return ResourceExhaustedError("the store's disk is full", "STORE_FULL")
-        case psycopg.errors.DataCorrupted() | psycopg.errors.IndexCorrupted():
+        case errors.DataCorrupted() | errors.IndexCorrupted() | errors.UndefinedTable():
             return DataLossError(f"the store is damaged: {cause}", "STORE_DAMAGED")
         case (
-            psycopg.OperationalError()
-            | psycopg.InterfaceError()
-            | psycopg.errors.InsufficientPrivilege()
-            | psycopg.errors.ReadOnlySqlTransaction()
-            | psycopg.errors.IdleInTransactionSessionTimeout()
+            errors.OperationalError()
+            | errors.InterfaceError()
+            | errors.InsufficientPrivilege()
+            | errors.ReadOnlySqlTransaction()
         ):
-            return UnavailableError(f"the store cannot be used: {cause}", "STORE_UNAVAILABLE")
+            return unavailable
     return None

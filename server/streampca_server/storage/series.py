@@ -26,9 +26,11 @@ class Series(NamedTuple):
 
 
 def find(db: Transaction, model_id: str, name: str) -> Series | None:
-    if (row := db.row(_FIND, key(model_id=model_id, name=name))) is None:
-        return None
-    checksum, data = row
+    row = db.row(_FIND, key(model_id=model_id, name=name))
+    return None if row is None else decode(model_id, *row)
+
+
+def decode(model_id: str, checksum: bytes, data: bytes) -> Series:
     if xxh3_64_digest(data) != checksum:
         raise damaged(model_id, "the last rows of a series are corrupt")
     return Series(**codec.decode(data))

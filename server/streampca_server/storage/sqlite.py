@@ -3,9 +3,10 @@
 import os
 import sqlite3
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import structlog
 from sqlalchemy import NullPool, create_engine
@@ -21,6 +22,7 @@ from streampca.errors import (
 from streampca_server.storage.schema import FORMAT_VERSION, check_format, metadata, store_format
 from streampca_server.storage.transaction import Transaction
 
+T = TypeVar("T")
 _DIALECT = sqlite.dialect(paramstyle="named")
 _FILE_NAME = "streampca.db"
 # Another server on the same store may hold the write lock for as long as a 1 GiB write takes.
@@ -59,6 +61,10 @@ class Sqlite:
         # any reader sees that commit.
         self._idle = [_connect(self._path)]
         self._checkpoint()
+
+    def glance(self, body: Callable[[Transaction], T]) -> T:
+        with self.reading() as db:
+            return body(db)
 
     def reading(self) -> AbstractContextManager[Transaction]:
         return self._transaction("BEGIN")

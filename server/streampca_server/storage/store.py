@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import select
 
+from streampca.errors import UnavailableError
 from streampca_server import metrics
 from streampca_server.storage.database import Database
 from streampca_server.storage.schema import store_format
@@ -22,7 +23,7 @@ _READERS = 8
 _CHECK = select(store_format)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Write:
     model_id: str | None
     body: Callable[[Transaction], Any]
@@ -52,8 +53,8 @@ class Store:
     async def glance(self, body: Callable[[Transaction], T]) -> T:
         """`read` for a few rows. On SQLite it stays on the event loop: no writer makes it wait."""
         if self._database.is_local:
-            return self._read(body)
-        return await self._loop.run_in_executor(self._glances, self._read, body)
+            return self._database.glance(body)
+        return await self._loop.run_in_executor(self._glances, self._database.glance, body)
 
     async def check(self) -> None:
         """Raises if the database does not answer."""
@@ -112,8 +113,13 @@ class Store:
                 return
             except Exception as error:
                 # A refusal may rest on an earlier write of the group, so it shares that one's fate.
-                for write in group if running is None else [running]:
-                    write.error = error
+                if running is None or isinstance(error, UnavailableError):
+                    for write in group:
+                        write.error = error
+                else:
+                    running.error = error
+                    for later in group[group.index(running) + 1 :]:
+                        later.error = None
 
 
 def _models_of(writes: list[_Write]) -> set[str] | None:
