@@ -1,0 +1,74 @@
+"""Break streampca on purpose, and check that it keeps its promises. Exits with 1 if it does not."""
+
+import argparse
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from faults import campaign, malformed, syncing
+from faults.disk import make_mounts_private
+from faults.flawed import FLAWS
+from faults.history import Verdict
+from faults.rig import STORES
+
+_CHECKS: dict[str, Callable[[str, argparse.Namespace], Verdict]] = {
+    "campaign": lambda store, asked: campaign.run(store, asked.faults, asked.seed, asked.without),
+    "sync": lambda store, asked: syncing.run(store, asked.without),
+    "malformed": lambda store, asked: malformed.run(store, asked.requests, asked.seed),
+}
+_EXAMPLES = 3
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m faults", description=__doc__)
+    add = parser.add_argument
+    add("--only", choices=_CHECKS, help="one check, in place of all")
+    add("--store", choices=STORES, help="one kind of store, in place of both")
+    add("--faults", type=_count, default=200, help="faults in a campaign (default 200)")
+    add("--requests", type=_count, default=10_000, help="malformed requests (default 10,000)")
+    add("--seed", type=int, default=0, help="fixes the faults, rows and requests, but not timing")
+    add("--without", choices=FLAWS, help="take a safeguard out of the servers, to see a check fail")
+    return parser
+
+
+def _count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"got {text}; give 1 or more")
+    return int(text)
+
+
+def _report(verdict: Verdict) -> None:
+    for name, count in sorted(verdict.counts.items()):
+        print(f"{count:>10,}  {name}")
+    kinds = Counter(violation.partition(":")[0] for violation in verdict.violations)
+    for kind, count in kinds.items():
+        print(f"{count:>10,}  VIOLATION: {kind}")
+        for example in [each for each in verdict.violations if each.startswith(kind)][:_EXAMPLES]:
+            print(f"{'':14}{example}")
+
+
+def main() -> int:
+    asked = _parser().parse_args()
+    make_mounts_private()
+    # Unwinding is what stops the servers and removes their stores.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    has_failed = False
+    for name in [asked.only] if asked.only else _CHECKS:
+        for store in [asked.store] if asked.store else STORES:
+            print(f"{name} on {store}, seed {asked.seed}", flush=True)
+            start = time.monotonic()
+            try:
+                verdict = _CHECKS[name](store, asked)
+            except (syncing.CannotTraceError, FileNotFoundError) as error:
+                verdict = Verdict(violations=[f"could not run: {error}"])
+            _report(verdict)
+            outcome = "FAILED" if verdict.violations else "passed"
+            print(f"{outcome} in {time.monotonic() - start:.0f} s\n", flush=True)
+            has_failed |= bool(verdict.violations)
+    return int(has_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
