@@ -1,6 +1,5 @@
 """Writes that make a whole model at once: Fit, merge and import."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -52,10 +51,15 @@ class Fitter:
         revision = await self._store.glance(lambda db: _admit(db, target))
         return await self._reader.snapshot(Choice(target.model_id, revision)) if revision else None
 
+    async def solve(self, definition: Definition, data: Data) -> tuple[Moments, Decomposition]:
+        return await self._reader.solver.run(
+            data.n_samples, definition.n_features, lambda: solve(definition, data)
+        )
+
     async def fit(
         self, target: Target, definition: Definition, update: Update, expected_revision: int = 0
     ) -> Snapshot:
-        moments, found = await asyncio.to_thread(solve, definition, update.data)
+        moments, found = await self.solve(definition, update.data)
         draft = snapshots.first("", 0, definition, found)
         positions = [update.series] if update.series else []
         return await self.install(target, draft, moments, positions, expected_revision)
@@ -89,7 +93,7 @@ class Fitter:
                 series.put(db, model_id, position, expires_at)
             return snapshot
 
-        snapshot = await self._store.write(commit)
+        snapshot = await self._store.write(model_id, commit)
         self._cache.put((model_id, snapshot.revision), snapshot)
         return snapshot
 

@@ -7,6 +7,7 @@ import structlog
 
 from streampca.columns import Columns
 from streampca.errors import Error
+from streampca_server import metrics
 from streampca_server.registry import claims, log, updates
 from streampca_server.registry.claims import Claim
 from streampca_server.registry.definition import parse_definition
@@ -15,7 +16,7 @@ from streampca_server.registry.intake import Intake, Sender, Standing
 from streampca_server.registry.log import State
 from streampca_server.registry.reader import Reader
 from streampca_server.registry.updates import Acknowledgement, Destination, Update
-from streampca_server.storage import models, receipts, series
+from streampca_server.storage import models, senders
 from streampca_server.storage.store import Store
 from streampca_server.storage.transaction import Transaction
 
@@ -30,17 +31,16 @@ class Learner:
     async def open(self, sender: Sender) -> Intake:
         """Check what the sender says against the model, and find where the sender left off."""
         model_id = sender.model_id
-
-        def find(db: Transaction) -> Standing | None:
-            if (row := models.find(db, model_id)) is None:
-                return None
-            receipt = receipts.find(db, model_id, claims.PRODUCER, sender.producer_id)
-            position = series.find(db, model_id, sender.series)
-            last_sequence = receipt.sequence if receipt else 0
-            return Standing(parse_definition(row.definition), last_sequence, position, None)
-
-        if (standing := await self._store.glance(find)) is None:
+        place = await self._store.glance(
+            lambda db: senders.find(
+                db, model_id, claims.PRODUCER, sender.producer_id, sender.series
+            )
+        )
+        if place is None:
             return Intake(sender)
+        standing = Standing(
+            parse_definition(place.definition), place.last_sequence, place.series, None
+        )
         definition = standing.definition
         sender.options.check_agrees_with(definition.options, model_id)
         if sender.names:
@@ -58,7 +58,12 @@ class Learner:
         return receipt and Acknowledgement(receipt.revision, receipt.n_samples, True)
 
     async def append(self, to: Destination, batches: Sequence[Update]) -> list[Acknowledgement]:
-        done, log_used = await self._store.write(lambda db: updates.append(db, to, batches))
+        done, log_used = await self._store.write(
+            to.model_id, lambda db: updates.append(db, to, batches)
+        )
+        metrics.ROWS_LEARNED.inc(
+            sum(b.data.n_samples for b, d in zip(batches, done, strict=True) if not d.duplicate)
+        )
         if log_used > 2:
             # Writers that outrun compaction wait for it, which bounds the log.
             await self._compactions.join(to.model_id)
@@ -73,7 +78,7 @@ class Learner:
 
         try:
             if folded := await self._store.read(fold):
-                await self._store.write(lambda db: log.checkpoint(db, *folded))
+                await self._store.write(model_id, lambda db: log.checkpoint(db, *folded))
         except Error as error:
             # The writes themselves are safe in the log, and the next one tries again.
             logger.warning("could not compact a log", model_id=model_id, cause=str(error))

@@ -1,6 +1,5 @@
 """A revision's whole state, out of the store and into it."""
 
-import asyncio
 from dataclasses import replace
 
 from streampca.modelfile import Contents, Position
@@ -55,7 +54,11 @@ class Porter:
 
     async def unpack(self, target: Target, contents: Contents) -> Snapshot:
         definition = Definition.new(contents.options, contents.columns)
-        found = await asyncio.to_thread(_restore, definition, contents)
+        found = await self._reader.solver.run(
+            contents.moments.n_samples,
+            definition.n_features,
+            lambda: _restore(definition, contents),
+        )
         draft = replace(snapshots.first("", 0, definition, found), dormant=contents.dormant)
         positions = [Series(name, *position) for name, position in contents.series.items()]
         return await self._fitter.install(target, draft, contents.moments, positions)

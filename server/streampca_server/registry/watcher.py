@@ -1,8 +1,10 @@
 """Monitors for Score, made from a revision's moments and cached, and drift between revisions."""
 
-import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from streampca.errors import FailedPreconditionError, InvalidArgumentError, quote
 from streampca_server.numerics.monitoring.drift import Drift, drift_between
@@ -15,6 +17,9 @@ from streampca_server.registry.reader import Choice, Reader, resolve
 from streampca_server.storage import models
 from streampca_server.storage.store import Store
 
+T = TypeVar("T")
+# A monitor, or a drift, costs about as much as this many decompositions.
+_DECOMPOSITIONS = 10
 # What a model's cached monitor is for, beside the number of a revision that is not the latest.
 _LATEST, _LEARNING = 0, -1
 
@@ -84,8 +89,8 @@ class Watcher:
                 f"model {quote(base.model_id)} had other columns at revision {then.revision}",
                 "COLUMN_MISMATCH",
             )
-        found = await asyncio.to_thread(
-            drift_between, then.moments, old.options, now.moments, new.options
+        found = await self._solve(
+            now, partial(drift_between, then.moments, old.options, now.moments, new.options)
         )
         return then, now, found
 
@@ -98,10 +103,14 @@ class Watcher:
         arguments = state.moments, state.definition.options, earlier.monitor if earlier else None
         # The reply will name this revision, so it has to be served. That waits for the disk.
         served, monitor = await asyncio.gather(
-            self._reader.serve(state), asyncio.to_thread(monitor_of, *arguments)
+            self._reader.serve(state), self._solve(state, partial(monitor_of, *arguments))
         )
         if served is None and purpose <= 0:
             return None
         watch = Watch(state.revision, state.definition, monitor, as_of)
         self._cache.put(key, watch)
         return watch
+
+    async def _solve(self, state: State, work: Callable[[], T]) -> T:
+        width = state.moments.n_features
+        return await self._reader.solver.run(width, width, work, _DECOMPOSITIONS)

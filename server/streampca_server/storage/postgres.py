@@ -1,0 +1,230 @@
+"""A store in PostgreSQL, which any number of servers can share.
+
+Readers see one snapshot. Writers take an advisory lock for each model, in one order, so they wait
+for each other and never deadlock or fail to serialize.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import ClauseElement, func, select, text
+from sqlalchemy.dialects.postgresql import psycopg as psycopg_dialect
+from sqlalchemy.schema import CreateIndex, CreateTable
+from xxhash import xxh32_intdigest
+
+from streampca.errors import (
+    DataLossError,
+    Error,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnavailableError,
+)
+from streampca.extras import needs_extra
+from streampca_server.storage.schema import FORMAT_VERSION, check_format, metadata, store_format
+from streampca_server.storage.transaction import Transaction
+
+with needs_extra("postgres"):
+    import psycopg
+    from psycopg import errors
+    from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+    from streampca_server.storage.pool import Pool
+
+T = TypeVar("T")
+_DIALECT = psycopg_dialect.dialect()  # type: ignore[no-untyped-call]
+_SCHEMA = "streampca"
+# The first halves of our advisory locks' keys: one lock on the whole store, and one for each model.
+_STORE_LOCK, _MODEL_LOCKS = 0x70636130, 0x70636131
+# A database that has vanished must fail calls in seconds, and not when TCP gives up.
+_CONNECTION_DEFAULTS = {
+    "application_name": "streampca",
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "15000",
+    "target_session_attrs": "read-write",
+}
+# synchronous_commit is set even if it is on, or a later change to the cluster's would reach us.
+# The TCP limit frees the locks of a server that stopped reading in the middle of a result.
+_SESSION = f"""
+    SET search_path = {_SCHEMA};
+    SET client_encoding = 'UTF8';
+    SET tcp_user_timeout = '30s';
+    SELECT set_config(
+        'synchronous_commit',
+        coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'),
+        false
+    )
+"""
+# The timeout takes the locks from a server that froze, or lost its network, while holding them.
+_BEGIN_WRITE = """
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '30s';
+    SET LOCAL lock_timeout = '60s';
+"""
+_TABLES = text(f"SELECT tablename FROM pg_tables WHERE schemaname = '{_SCHEMA}'")
+
+
+class Postgres:
+    is_local = False
+
+    def __init__(self, url: str, *, create: bool = True) -> None:
+        given = _read_url(url)
+        host, port = given.get("host", ""), given.get("port", 5432)
+        self.name = f"postgresql://{host}:{port}/{given.get('dbname', '')}"
+        self._pool = Pool(make_conninfo("", **(_CONNECTION_DEFAULTS | given)), _SESSION)
+        try:
+            self._prepare(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def glance(self, body: Callable[[Transaction], T]) -> T:
+        # One statement sees one snapshot by itself, which saves two round trips in three.
+        with suppress(_SecondStatementError, psycopg.Error), self._pool.lend() as connection:
+            return body(_OneStatement(connection.cursor(binary=True), _DIALECT))
+        with self.reading() as db:
+            return body(db)
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def writing(self, model_ids: Collection[str] | None) -> AbstractContextManager[Transaction]:
+        if model_ids is None:
+            return self._transaction(
+                f"{_BEGIN_WRITE} SELECT pg_advisory_xact_lock({_STORE_LOCK}, 0)"
+            )
+        keys = sorted({xxh32_intdigest(model_id.encode()) >> 1 for model_id in model_ids})
+        locks = "".join(f"; SELECT pg_advisory_xact_lock({_MODEL_LOCKS}, {key})" for key in keys)
+        shared = f"SELECT pg_advisory_xact_lock_shared({_STORE_LOCK}, 0)"
+        return self._transaction(f"{_BEGIN_WRITE} {shared} {locks}")
+
+    def tidy(self) -> None:
+        """Autovacuum does it."""
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _prepare(self, create: bool) -> None:
+        with self.reading() as db:
+            if db.column(text("SHOW fsync"), {}) != ["on"]:
+                raise FailedPreconditionError(
+                    f"{self.name} runs with fsync off, so it could lose acknowledged writes"
+                )
+            if (encoding := db.row(text("SHOW server_encoding"), {})[0]) != "UTF8":
+                raise FailedPreconditionError(
+                    f"{self.name} has the encoding {encoding}, and model IDs need UTF8"
+                )
+            if self._exists(db):
+                return
+        if not create:
+            raise NotFoundError(f"there is no streampca store in {self.name}")
+        with self.writing(None) as db:
+            # Another server may have got there first.
+            if not self._exists(db):
+                _create(db)
+
+    def _exists(self, db: Transaction) -> bool:
+        """Raises if the store is of another format, or damaged."""
+        present = set(db.column(_TABLES, {}))
+        if store_format.name in present:
+            check_format(self.name, *db.row(select(func.max(store_format.c.version)), {}))
+        if present and (missing := sorted(set(metadata.tables) - present)):
+            raise DataLossError(
+                f"{self.name} is damaged, and was left untouched: its schema {_SCHEMA} "
+                f"lacks the tables {', '.join(missing)}",
+                "STORE_DAMAGED",
+            )
+        return bool(present)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Transaction]:
+        for may_be_stale in (True, False):
+            is_lost = has_begun = False
+            try:
+                with self._pool.lend() as connection:
+                    try:
+                        cursor = connection.cursor(binary=True)
+                        cursor.execute(begin.encode(), prepare=False, binary=False)
+                        has_begun = True
+                        yield Transaction(cursor, _DIALECT)
+                        connection.commit()
+                        return
+                    finally:
+                        is_lost = connection.closed
+            except psycopg.Error as failure:
+                # An idle connection may have died with a database that is back by now.
+                if may_be_stale and is_lost and not has_begun:
+                    continue
+                if error := _explain(failure, is_lost):
+                    raise error from failure
+                raise
+
+
+class _SecondStatementError(Exception):
+    pass
+
+
+class _OneStatement(Transaction):
+    _is_spent = False
+
+    def run(self, statement: ClauseElement, values: Mapping[str, object]) -> int:
+        if self._is_spent:
+            raise _SecondStatementError
+        self._is_spent = True
+        return super().run(statement, values)
+
+
+def _read_url(url: str) -> dict[str, Any]:
+    try:
+        given = conninfo_to_dict(url)
+    except psycopg.Error:
+        given = {}
+    # An unescaped @ or / would put part of the password where errors show it.
+    is_split = "@" in f"{given.get('host')}{given.get('dbname')}"
+    has_ports = re.fullmatch(r"[\d,]*", str(given.get("port", "")))
+    if not (url.startswith(("postgresql://", "postgres://")) and given and has_ports) or is_split:
+        raise InvalidArgumentError(
+            "the store's URL must be postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
+            "special characters percent-encoded"
+        )
+    return given
+
+
+def _create(db: Transaction) -> None:
+    # A role that may not create schemas can be given an empty one.
+    if not db.column(text(f"SELECT 1 FROM pg_namespace WHERE nspname = '{_SCHEMA}'"), {}):
+        db.run(text(f"CREATE SCHEMA {_SCHEMA}"), {})
+    for table in metadata.sorted_tables:
+        definitions: list[ClauseElement] = [CreateTable(table), *map(CreateIndex, table.indexes)]
+        for definition in definitions:
+            db.run(text(str(definition.compile(dialect=_DIALECT))), {})
+    # Floats do not compress, and trying costs more than writing them.
+    db.run(text("ALTER TABLE records ALTER data SET STORAGE EXTERNAL"), {})
+    db.run(store_format.insert(), {"version": FORMAT_VERSION})
+
+
+def _explain(failure: psycopg.Error, is_lost: bool) -> Error | None:
+    """Our error for the driver's, or None if it points to a fault of ours."""
+    cause = " ".join(str(failure).split())
+    unavailable = UnavailableError(f"the store cannot be used: {cause}", "STORE_UNAVAILABLE")
+    # Whatever the last words of a connection were, its commit may have gone through.
+    if is_lost:
+        return unavailable
+    match failure:
+        case errors.DiskFull():
+            return ResourceExhaustedError("the store's disk is full", "STORE_FULL")
+        case errors.DataCorrupted() | errors.IndexCorrupted() | errors.UndefinedTable():
+            return DataLossError(f"the store is damaged: {cause}", "STORE_DAMAGED")
+        case (
+            errors.OperationalError()
+            | errors.InterfaceError()
+            | errors.InsufficientPrivilege()
+            | errors.ReadOnlySqlTransaction()
+        ):
+            return unavailable
+    return None
