@@ -8,6 +8,7 @@ import grpc
 from streampca.addresses import is_loopback
 from streampca.calls.steps import Rpc
 from streampca.credentials import Credentials, call_metadata, channel_credentials
+from streampca.lines import Lines
 from streampca.v1.pca_pb2_grpc import PcaServiceStub
 
 _CHANNEL_OPTIONS = (
@@ -35,6 +36,7 @@ class Endpoint:
         self.metadata = call_metadata(credentials, address)
         self.channel = self.open_channel(grpc)
         self.stub = PcaServiceStub(self.channel)
+        self.lines = Lines(self.stub.CallStream, self.metadata)
 
     def open_channel(self, api: Any) -> Any:
         """`api` is `grpc` or `grpc.aio`."""

@@ -25,6 +25,7 @@ from streampca_server.rpc.learning import LearningServicer
 from streampca_server.rpc.load import Load
 from streampca_server.rpc.managing import ManagingServicer
 from streampca_server.rpc.projecting import ProjectingServicer
+from streampca_server.rpc.relaying import RelayingServicer
 from streampca_server.rpc.scoring import ScoringServicer
 from streampca_server.settings import Settings
 from streampca_server.storage.database import open_database
@@ -57,13 +58,14 @@ async def serve(settings: Settings) -> None:
         cache = Cache(settings.cache_size)
         reader = Reader(store, cache, Solver(settings.max_decompositions))
         catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
+        servicers = [
+            LearningServicer(Fitter(store, cache, reader), learner, catalogue),
+            ScoringServicer(Watcher(store, cache, reader), learner),
+            ProjectingServicer(reader),
+            ManagingServicer(reader, catalogue),
+        ]
         dispatcher = Dispatcher(
-            [
-                LearningServicer(Fitter(store, cache, reader), learner, catalogue),
-                ScoringServicer(Watcher(store, cache, reader), learner),
-                ProjectingServicer(reader),
-                ManagingServicer(reader, catalogue),
-            ],
+            [*servicers, RelayingServicer(servicers)],
             Load(settings.max_calls, settings.max_streams, settings.max_in_flight),
             tokens,
         )

@@ -119,7 +119,9 @@ class Client:
     def _perform(self, step: Step) -> Any:
         match step:
             case Rpc():
-                return Exchange(self._endpoints[step.address], step).run()
+                endpoint = self._endpoints[step.address]
+                carried = endpoint.lines.carry(step)
+                return Exchange(endpoint, step).run() if carried is None else carried
             case Compute():
                 return step.work()
             case Next(source=AsyncIterator()):

@@ -764,3 +764,31 @@ class MergeModelsResponse(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     model: Model
     def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+
+class CallStreamRequest(_message.Message):
+    __slots__ = ("transform", "inverse_transform", "partial_fit", "score", "get_model")
+    TRANSFORM_FIELD_NUMBER: _ClassVar[int]
+    INVERSE_TRANSFORM_FIELD_NUMBER: _ClassVar[int]
+    PARTIAL_FIT_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    GET_MODEL_FIELD_NUMBER: _ClassVar[int]
+    transform: TransformRequest
+    inverse_transform: InverseTransformRequest
+    partial_fit: PartialFitRequest
+    score: ScoreRequest
+    get_model: GetModelRequest
+    def __init__(self, transform: _Optional[_Union[TransformRequest, _Mapping]] = ..., inverse_transform: _Optional[_Union[InverseTransformRequest, _Mapping]] = ..., partial_fit: _Optional[_Union[PartialFitRequest, _Mapping]] = ..., score: _Optional[_Union[ScoreRequest, _Mapping]] = ..., get_model: _Optional[_Union[GetModelRequest, _Mapping]] = ...) -> None: ...
+
+class CallStreamResponse(_message.Message):
+    __slots__ = ("transform", "inverse_transform", "partial_fit", "score", "get_model")
+    TRANSFORM_FIELD_NUMBER: _ClassVar[int]
+    INVERSE_TRANSFORM_FIELD_NUMBER: _ClassVar[int]
+    PARTIAL_FIT_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    GET_MODEL_FIELD_NUMBER: _ClassVar[int]
+    transform: TransformResponse
+    inverse_transform: InverseTransformResponse
+    partial_fit: PartialFitResponse
+    score: ScoreResponse
+    get_model: GetModelResponse
+    def __init__(self, transform: _Optional[_Union[TransformResponse, _Mapping]] = ..., inverse_transform: _Optional[_Union[InverseTransformResponse, _Mapping]] = ..., partial_fit: _Optional[_Union[PartialFitResponse, _Mapping]] = ..., score: _Optional[_Union[ScoreResponse, _Mapping]] = ..., get_model: _Optional[_Union[GetModelResponse, _Mapping]] = ...) -> None: ...

@@ -146,6 +146,11 @@ class PcaServiceStub(object):
                 request_serializer=streampca_dot_v1_dot_pca__pb2.MergeModelsRequest.SerializeToString,
                 response_deserializer=streampca_dot_v1_dot_pca__pb2.MergeModelsResponse.FromString,
                 _registered_method=True)
+        self.CallStream = channel.stream_stream(
+                '/streampca.v1.PcaService/CallStream',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.CallStreamRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.CallStreamResponse.FromString,
+                _registered_method=True)
 
 
 class PcaServiceServicer(object):
@@ -315,6 +320,14 @@ class PcaServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CallStream(self, request_iterator, context):
+        """Carries small unary calls one after another, which spares each the setting up of an RPC. Every
+        request gets one reply, in order. A call that fails ends the stream with its error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PcaServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -422,6 +435,11 @@ def add_PcaServiceServicer_to_server(servicer, server):
                     servicer.MergeModels,
                     request_deserializer=streampca_dot_v1_dot_pca__pb2.MergeModelsRequest.FromString,
                     response_serializer=streampca_dot_v1_dot_pca__pb2.MergeModelsResponse.SerializeToString,
+            ),
+            'CallStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.CallStream,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.CallStreamRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.CallStreamResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -998,6 +1016,33 @@ class PcaService(object):
             '/streampca.v1.PcaService/MergeModels',
             streampca_dot_v1_dot_pca__pb2.MergeModelsRequest.SerializeToString,
             streampca_dot_v1_dot_pca__pb2.MergeModelsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CallStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/streampca.v1.PcaService/CallStream',
+            streampca_dot_v1_dot_pca__pb2.CallStreamRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.CallStreamResponse.FromString,
             options,
             channel_credentials,
             insecure,

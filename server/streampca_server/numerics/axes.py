@@ -1,7 +1,6 @@
-"""The principal axes of the columns that vary, and how many of them an option keeps."""
+"""The principal axes of the columns that vary."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -17,10 +16,11 @@ _SMALLEST_SQUARES = 1e-280
 class Axes:
     # Of every column, and 0 for one that is constant.
     deviations: Array
-    # As many as the rank, largest first.
+    # The wanted axes that have variance, largest first, as rows over the columns that vary.
     variances: Array
-    # The wanted axes that have variance, as rows over the columns that vary.
     vectors: Array
+    rank: int
+    discarded_variance: float
 
 
 def principal_axes(moments: Moments, wanted: Components | None, standardize: bool) -> Axes:
@@ -30,26 +30,17 @@ def principal_axes(moments: Moments, wanted: Components | None, standardize: boo
     varies = squares > np.maximum(resolution, _SMALLEST_SQUARES)
     deviations = np.sqrt(np.where(varies, squares, 0) / divisor)
     if not varies.any():
-        return Axes(deviations, np.empty(0), np.empty((0, 0)))
+        return Axes(deviations, np.empty(0), np.empty((0, 0)), 0, 0.0)
 
-    scatter, count = moments.scatter, partial(how_many, wanted)
+    scatter = moments.scatter
     if not varies.all():
         scatter = (scatter if moments.is_factored else scatter[varies]).compress(varies, axis=1)
     if moments.is_factored:
-        found = spectrum.of_factor(scatter, squares[varies], standardize, count)
+        found = spectrum.of_factor(scatter, squares[varies], standardize, wanted)
     else:
-        found = spectrum.of_scatter(scatter, moments.n_samples, standardize, count)
-    return Axes(deviations, found.values if standardize else found.values / divisor, found.vectors)
-
-
-def how_many(wanted: Components | None, variances: Array) -> int:
-    """How many of the components that have variance are kept."""
-    if isinstance(wanted, int):
-        return min(wanted, len(variances))
-    if isinstance(wanted, float) and wanted < 1:
-        cumulative = np.cumsum(np.maximum(variances, 0))
-        return int(np.searchsorted(cumulative / cumulative[-1], wanted, side="right")) + 1
-    return len(variances)
+        found = spectrum.of_scatter(scatter, moments.n_samples, standardize, wanted)
+    divisor = 1 if standardize else divisor
+    return Axes(deviations, found.values / divisor, found.vectors, found.rank, found.rest / divisor)
 
 
 def completed(vectors: Array, count: int) -> Array:

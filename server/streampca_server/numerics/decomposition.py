@@ -96,9 +96,9 @@ def decompose(moments: Moments, options: Options) -> Decomposition:
     return Decomposition(
         n_samples=moments.n_samples,
         total_weight=moments.total_weight,
-        rank=len(variances),
-        total_variance=float(variances.sum()),
-        noise_variance=float(variances[count:].sum()) / max(1, most - count),
+        rank=found.rank,
+        total_variance=float(variances.sum()) + found.discarded_variance,
+        noise_variance=found.discarded_variance / max(1, most - count),
         whiten=bool(options.whiten),
         standardize=bool(options.standardize),
         mean=moments.mean,

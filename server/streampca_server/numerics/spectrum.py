@@ -12,6 +12,8 @@ from functools import cache
 import numpy as np
 
 from streampca.moments import Array
+from streampca.options import Components
+from streampca_server.numerics import leading
 from streampca_server.numerics.lapack import SymmetricEigen, jacobi_svd, pivoted_cholesky
 
 # A value this share of the largest is right to about 1e-11.
@@ -19,43 +21,61 @@ _TRUSTED_SHARE = 1e-5
 # With sums of squares this close, the matrix itself holds as much rounding as the solver adds.
 _EVEN_SCALES = 0.1
 
-HowMany = Callable[[Array], int]
-
 
 @dataclass(frozen=True, slots=True)
 class Spectrum:
-    """As many eigenvalues as the rank, largest first, and the wanted eigenvectors as rows."""
+    """The wanted eigenvalues, largest first, with their eigenvectors as rows."""
 
     values: Array
     vectors: Array
+    rank: int
+    # The sum of the other eigenvalues.
+    rest: float
 
 
-def of_scatter(scatter: Array, n_samples: int, standardize: bool, how_many: HowMany) -> Spectrum:
+def how_many(wanted: Components | None, variances: Array) -> int:
+    """How many of the components that have variance are kept."""
+    if isinstance(wanted, int):
+        return min(wanted, len(variances))
+    if isinstance(wanted, float) and wanted < 1:
+        cumulative = np.cumsum(np.maximum(variances, 0))
+        return int(np.searchsorted(cumulative / cumulative[-1], wanted, side="right")) + 1
+    return len(variances)
+
+
+def of_scatter(
+    scatter: Array, n_samples: int, standardize: bool, wanted: Components | None
+) -> Spectrum:
     """For a d × d matrix whose columns all vary. Standardizing solves the correlation matrix."""
     squares = scatter.diagonal()
     roots, tolerance = np.sqrt(squares), _rank_tolerance(n_samples, len(squares))
-    eigen = SymmetricEigen(correlation_of(scatter, roots) if standardize else scatter.copy())
+    matrix = correlation_of(scatter, roots) if standardize else scatter
     cholesky = cache(lambda: pivoted_cholesky(correlation_of(scatter, roots), tolerance))
+    if found := _by_iteration(matrix, wanted, lambda: len(cholesky()[0])):
+        return found
 
+    eigen = SymmetricEigen(matrix if standardize else matrix.copy())
     values = (
         eigen.values if _is_clearly_full(eigen, tolerance) else eigen.values[: len(cholesky()[0])]
     )
-    count = how_many(values)
+    count = how_many(wanted, values)
     evenly_scaled = standardize or squares.min() >= _EVEN_SCALES * squares.max()
     if values[-1] > 0 if evenly_scaled else _is_trusted(values, count, _TRUSTED_SHARE):
-        return Spectrum(values, eigen.leading_vectors(count))
+        return _first(values, eigen.leading_vectors(count))
     triangle, order = cholesky()
     factor = np.triu(triangle).take(np.argsort(order), axis=1)
-    return _by_svd(factor if standardize else factor * roots, len(factor), how_many)
+    return _by_svd(factor if standardize else factor * roots, len(factor), wanted)
 
 
 def correlation_of(scatter: Array, roots: Array) -> Array:
-    correlation: Array = scatter / roots
-    correlation /= roots[:, None]
+    correlation: Array = scatter * (1 / roots)
+    correlation *= (1 / roots)[:, None]
     return correlation
 
 
-def of_factor(factor: Array, squares: Array, standardize: bool, how_many: HowMany) -> Spectrum:
+def of_factor(
+    factor: Array, squares: Array, standardize: bool, wanted: Components | None
+) -> Spectrum:
     """For a factor with fewer rows than columns, through its Gram matrix."""
     if standardize:
         factor = factor / np.sqrt(squares)
@@ -68,24 +88,43 @@ def of_factor(factor: Array, squares: Array, standardize: bool, how_many: HowMan
         rank = len(pivoted_cholesky(gram, tolerance * gram.diagonal().max())[0])
 
     values = eigen.values[:rank]
-    count = how_many(values)
+    count = how_many(wanted, values)
     if not _is_trusted(values, count, _TRUSTED_SHARE):
-        return _by_svd(factor, rank, how_many)
+        return _by_svd(factor, rank, wanted)
     vectors = (eigen.leading_vectors(count) / np.sqrt(values[:count, None])) @ factor
-    return Spectrum(np.maximum(values, 0), vectors)
+    return _first(values, vectors)
 
 
-def _by_svd(factor: Array, rank: int, how_many: HowMany) -> Spectrum:
+def _first(values: Array, vectors: Array) -> Spectrum:
+    count = len(vectors)
+    return Spectrum(values[:count], vectors, len(values), float(values[count:].sum()))
+
+
+def _by_iteration(
+    matrix: Array, wanted: Components | None, find_rank: Callable[[], int]
+) -> Spectrum | None:
+    if not (isinstance(wanted, int) and leading.is_worthwhile(len(matrix), wanted)):
+        return None
+    if (pairs := leading.leading_pairs(matrix, wanted)) is None:
+        return None
+    values, vectors = pairs
+    rest = float(matrix.trace() - values.sum())
+    if not _is_trusted(np.append(values, rest), wanted, _TRUSTED_SHARE):
+        return None
+    return Spectrum(values, vectors, find_rank(), rest)
+
+
+def _by_svd(factor: Array, rank: int, wanted: Components | None) -> Spectrum:
     # The transpose is tall and column-major, which is LAPACK's fast case.
     left, singular_values, _ = np.linalg.svd(factor.T, full_matrices=False)
     values, vectors = singular_values[:rank] ** 2, left.T
     # An SVD errs by a rounding of the largest singular value, so it reaches twice as many digits.
-    if not _is_trusted(values, how_many(values), _TRUSTED_SHARE**2):
+    if not _is_trusted(values, how_many(wanted, values), _TRUSTED_SHARE**2):
         # Made triangular from the largest column down, it keeps the small entries of vectors too.
         order = np.argsort(-np.einsum("ij,ij->j", factor, factor))
         singular_values, vectors = jacobi_svd(np.linalg.qr(factor[:, order]).R)
         values, vectors = singular_values[:rank] ** 2, vectors[:, np.argsort(order)]
-    return Spectrum(values, vectors[: how_many(values)].copy())
+    return _first(values, vectors[: how_many(wanted, values)].copy())
 
 
 def _is_clearly_full(eigen: SymmetricEigen, tolerance: float) -> bool:

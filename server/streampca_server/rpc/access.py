@@ -17,7 +17,7 @@ Metadata = Iterable[tuple[str, str | bytes]] | None
 _SHORTEST_TOKEN = 16
 _HEALTH = "/grpc.health.v1.Health/"
 # Any other RPC writes, so a new one is closed to readers until it is listed.
-_READS = ("Get", "List", "Export", "Transform", "InverseTransform", "Score")
+_READS = ("Get", "List", "Export", "Transform", "InverseTransform", "Score", "CallStream")
 
 
 class Tokens(grpc.aio.ServerInterceptor):
@@ -60,6 +60,9 @@ class Tokens(grpc.aio.ServerInterceptor):
 
 def check_reads_only(rpc: str, message: Message | None) -> None:
     """For a caller whose token may only read."""
+    if isinstance(message, pb.CallStreamRequest) and (field := message.WhichOneof("call")):
+        inner = getattr(message, field)
+        check_reads_only(type(inner).__name__.removesuffix("Request"), inner)
     if isinstance(message, pb.ScoreStreamRequest):
         message = message.header
     is_score = isinstance(message, pb.ScoreRequest | pb.ScoreStreamRequest.Header)

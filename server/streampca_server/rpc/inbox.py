@@ -24,12 +24,12 @@ class Inbox(Generic[M]):
 
     async def only(self) -> M:
         """The request of a call that is not a stream."""
-        if (message := await self._next()) is None:
+        if (message := await self.receive()) is None:
             raise InvalidArgumentError("the call has no request", "INVALID_MESSAGE")
         return message
 
     async def header(self) -> Any:
-        message = await self._next()
+        message = await self.receive()
         if message is None or message.WhichOneof("step") != "header":
             got = "an empty stream" if message is None else _step(message)
             raise InvalidArgumentError(
@@ -42,7 +42,7 @@ class Inbox(Generic[M]):
 
     async def __anext__(self) -> M:
         """The next message after the header."""
-        message = await self._next()
+        message = await self.receive()
         if message is None:
             raise StopAsyncIteration
         if message.WhichOneof("step") in ("header", None):
@@ -67,7 +67,8 @@ class Inbox(Generic[M]):
         self._interruption = error
         return self._waiting[0].cancel()
 
-    async def _next(self) -> M | None:
+    async def receive(self) -> M | None:
+        """The next message of any kind, or None at the end."""
         task = asyncio.current_task()
         assert task is not None
         self._waiting = task, time.monotonic()

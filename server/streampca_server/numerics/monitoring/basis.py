@@ -8,8 +8,9 @@ import numpy as np
 from streampca.moments import Array, Floats, Moments
 from streampca.options import ALL, Options
 from streampca_server.numerics import imputing
-from streampca_server.numerics.axes import completed, how_many, principal_axes
+from streampca_server.numerics.axes import completed, principal_axes
 from streampca_server.numerics.monitoring.laws import Law, levelled
+from streampca_server.numerics.spectrum import how_many
 
 T2, SPE, RESIDUAL, DISTANCE = range(4)
 # A direction without variance gets this spread, so that any real move along it alarms: for an
