@@ -27,6 +27,7 @@ from streampca_server.rpc.learning import LearningServicer
 from streampca_server.rpc.load import Load
 from streampca_server.rpc.managing import ManagingServicer
 from streampca_server.rpc.projecting import ProjectingServicer
+from streampca_server.rpc.relaying import RelayingServicer
 from streampca_server.rpc.scoring import ScoringServicer
 from streampca_server.rpc.solving import SolvingServicer
 from streampca_server.settings import Settings
@@ -61,15 +62,16 @@ async def serve(settings: Settings) -> None:
         reader = Reader(store, cache, Solver(settings.max_decompositions))
         catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
         fitter = Fitter(store, cache, reader)
+        servicers = [
+            LearningServicer(fitter, learner, catalogue),
+            ScoringServicer(Watcher(store, cache, reader), learner),
+            ProjectingServicer(reader),
+            ManagingServicer(reader, catalogue),
+            FilesServicer(fitter, Porter(store, reader, fitter)),
+            SolvingServicer(fitter),
+        ]
         dispatcher = Dispatcher(
-            [
-                LearningServicer(fitter, learner, catalogue),
-                ScoringServicer(Watcher(store, cache, reader), learner),
-                ProjectingServicer(reader),
-                ManagingServicer(reader, catalogue),
-                FilesServicer(fitter, Porter(store, reader, fitter)),
-                SolvingServicer(fitter),
-            ],
+            [*servicers, RelayingServicer(servicers)],
             Load(settings.max_calls, settings.max_streams, settings.max_in_flight),
             tokens,
         )

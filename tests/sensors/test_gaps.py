@@ -91,11 +91,11 @@ def test_reads_follow_the_policy(pca, stub, model_id, policy):
 
     scores = pca.transform(model_id, rows)
     np.testing.assert_allclose(scores, (filled - model.mean) @ model.components.T, atol=1e-6)
-    assert (np.isnan(pca.inverse_transform(model_id, scores)).T == skipped).all()
+    assert (skipped == np.isnan(pca.inverse_transform(model_id, scores)).T).all()
     report = pca.score(model_id, rows, top_sensors=2)
     assert_statistics(statistics_in(report), expected)
     assert not report.alarm[skipped].any()
-    assert ((report.sensors == "").T == skipped).all()
+    assert (skipped == (report.sensors == "").T).all()
     assert scores.gaps == report.gaps == counted(rows, policy)
 
     parts = cut(rows, 1, 50)

@@ -121,7 +121,13 @@ class Cluster:
     def _initialize(self) -> None:
         (password := self._directory / "password").write_text(self.password)
         password.chmod(0o644)
-        flags = ["--username=owner", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        flags = [
+            "--username=owner",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--locale=C",
+            "--no-sync",
+        ]
         command = [self._programs / "initdb", self._directory / "data", f"--pwfile={password}"]
         if subprocess.run([*map(str, command), *flags], **self._launch).returncode:
             raise self._failure("initialize")

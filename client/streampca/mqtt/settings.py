@@ -12,7 +12,7 @@ import xxhash
 from pydantic import Field, FilePath, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from streampca.calls.session import DEFAULT_ADDRESS
+from streampca.addresses import DEFAULT_ADDRESS
 from streampca.mqtt.faults import SetupError
 from streampca.mqtt.routes import Route
 from streampca.mqtt.topics import overlap, wildcards

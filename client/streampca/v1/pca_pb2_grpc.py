@@ -161,6 +161,11 @@ class PcaServiceStub(object):
                 request_serializer=streampca_dot_v1_dot_pca__pb2.DecomposeRequest.SerializeToString,
                 response_deserializer=streampca_dot_v1_dot_pca__pb2.DecomposeResponse.FromString,
                 _registered_method=True)
+        self.CallStream = channel.stream_stream(
+                '/streampca.v1.PcaService/CallStream',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.CallStreamRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.CallStreamResponse.FromString,
+                _registered_method=True)
 
 
 class PcaServiceServicer(object):
@@ -353,6 +358,14 @@ class PcaServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CallStream(self, request_iterator, context):
+        """Carries small unary calls one after another, which spares each the setting up of an RPC. Every
+        request gets one reply, in order. A call that fails ends the stream with its error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PcaServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -475,6 +488,11 @@ def add_PcaServiceServicer_to_server(servicer, server):
                     servicer.Decompose,
                     request_deserializer=streampca_dot_v1_dot_pca__pb2.DecomposeRequest.FromString,
                     response_serializer=streampca_dot_v1_dot_pca__pb2.DecomposeResponse.SerializeToString,
+            ),
+            'CallStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.CallStream,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.CallStreamRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.CallStreamResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1132,6 +1150,33 @@ class PcaService(object):
             '/streampca.v1.PcaService/Decompose',
             streampca_dot_v1_dot_pca__pb2.DecomposeRequest.SerializeToString,
             streampca_dot_v1_dot_pca__pb2.DecomposeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CallStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/streampca.v1.PcaService/CallStream',
+            streampca_dot_v1_dot_pca__pb2.CallStreamRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.CallStreamResponse.FromString,
             options,
             channel_credentials,
             insecure,

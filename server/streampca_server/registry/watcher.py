@@ -1,5 +1,6 @@
 """Monitors for Score, made from a revision's moments and cached, and drift between revisions."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace

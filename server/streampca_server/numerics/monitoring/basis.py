@@ -8,10 +8,10 @@ import numpy as np
 from streampca.moments import Array, Floats, Moments
 from streampca.options import Options
 from streampca_server.numerics import imputing
-from streampca_server.numerics.axes import how_many
 from streampca_server.numerics.monitoring.directions import directions_of
 from streampca_server.numerics.monitoring.laws import MIN_ERROR_DOF, Law
 from streampca_server.numerics.monitoring.shrinkage import fresh_variances
+from streampca_server.numerics.spectrum import how_many
 
 N_STATISTICS = 4
 T2, SPE, RESIDUAL, DISTANCE = range(N_STATISTICS)
