@@ -17,7 +17,7 @@ from streampca.calls.managing import get_model_info, read_model
 from streampca.calls.projecting import transform
 from streampca.calls.session import Session
 from streampca.calls.steps import Call, Rpc
-from streampca.calls.training import prepare
+from streampca.calls.training import Elsewhere, prepare
 from streampca.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, quote
 from streampca.gaps import Gaps
 from streampca.limits import check_name
@@ -56,7 +56,7 @@ def fit(
     asked = read_options(options)
 
     def find_options() -> Call[Options]:
-        if holds_batches(X):
+        if holds_batches(X) or isinstance(X, Elsewhere):
             yield from _check_before_consuming(
                 session, model_id, bool(replace or request_id), timeout
             )

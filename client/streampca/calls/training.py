@@ -1,6 +1,7 @@
 """A caller's training data, in whichever form is cheaper to send: rows or their moments."""
 
 from collections.abc import AsyncIterable, Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -20,9 +21,19 @@ from streampca.tables import holds_batches
 FindOptions = Callable[[], Call[Options]]
 
 
+@dataclass(frozen=True, slots=True)
+class Elsewhere:
+    """Rows that are summed up where they lie, as on a cluster, once the options are known."""
+
+    pack: Callable[[Options], Parcel]
+
+
 def prepare(
     data: Any, weights: Array | None, names: Names, find_options: FindOptions
 ) -> Call[Parcel]:
+    if isinstance(data, Elsewhere):
+        packed: Parcel = yield Compute(partial(data.pack, (yield from find_options())))
+        return packed
     if holds_batches(data):
         # First, so that a call that is bound to fail does not use up the iterator.
         collector = Collector(names, (yield from find_options()))
