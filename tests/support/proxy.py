@@ -14,7 +14,7 @@ class Proxy:
 
     def __init__(self, target: str) -> None:
         self.target = target
-        self.cuts = 0
+        self.cuts = self.replies = 0
         self._replies_left: int | None = None
         self._bytes_left: int | None = None
         self._meanwhile: Callable[[], object] | None = None
@@ -27,6 +27,9 @@ class Proxy:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         _shut(self._listener)
         self._listener.close()
         self.cut_all()
@@ -34,6 +37,10 @@ class Proxy:
     def lose_reply(self, *, after: int = 0, meanwhile: Callable[[], object] | None = None) -> None:
         """Pass `after` replies, swallow the next, call `meanwhile`, and cut the connection."""
         self._replies_left, self._meanwhile = after, meanwhile
+
+    def pass_replies(self) -> None:
+        """Call off `lose_reply`."""
+        self._replies_left = None
 
     def cut_upload(self, *, after_bytes: int) -> None:
         self._bytes_left = after_bytes
@@ -82,6 +89,7 @@ class Proxy:
                         if self._meanwhile:
                             self._meanwhile()
                         break
+                self.replies += is_reply
                 caller.sendall(data)
         _shut(caller, server)
 

@@ -16,7 +16,8 @@ import psycopg
 from psycopg.errors import ConnectionTimeout
 
 _SUSPICION_SECONDS = 2.0
-# After an attempt to connect has timed out, the calls queued behind it fail without their own.
+# After an attempt to connect has timed out, the calls queued behind it fail without their own,
+# for this long or until any connection gets an answer.
 _SILENCE_SECONDS = 1.0
 
 
@@ -57,6 +58,7 @@ class Pool:
                 # Whatever ended this one has most likely ended those too.
                 self._drop_idle()
             else:
+                self._silent_until = 0.0
                 self._idle.append(connection)
 
     def close(self) -> None:
