@@ -10,7 +10,7 @@ from pathlib import Path
 from streampca.errors import AlreadyExistsError, Error, NotFoundError
 from streampca_server.settings import DEFAULT_STORE
 from streampca_server.storage.copying import copy_store
-from streampca_server.storage.database import open_database
+from streampca_server.storage.database import is_url, open_database
 from streampca_server.storage.sqlite import Sqlite, sync_directory
 
 
@@ -29,7 +29,7 @@ def backup(store: str, directory: Path) -> str:
             count = copy_store(source, target)
         draft.rename(directory)
     sync_directory(directory.parent)
-    return f"backed up {count:,} models from {source.name} to {directory}"
+    return f"backed up {_models(count)} from {source.name} to {directory}"
 
 
 def restore(store: str, directory: Path) -> str:
@@ -38,7 +38,17 @@ def restore(store: str, directory: Path) -> str:
         closing(Sqlite(directory, create=False)) as source,
         closing(open_database(store)) as target,
     ):
-        return f"restored {copy_store(source, target):,} models from {directory} to {target.name}"
+        return f"restored {_models(copy_store(source, target))} from {directory} to {target.name}"
+
+
+def _models(count: int) -> str:
+    return "1 model" if count == 1 else f"{count:,} models"
+
+
+def _directory(text: str) -> Path:
+    if is_url(text):
+        raise argparse.ArgumentTypeError("a backup is a directory; give the database as --store")
+    return Path(text)
 
 
 def main() -> None:
@@ -48,7 +58,7 @@ def main() -> None:
         command = commands.add_parser(
             action.__name__, help=action.__doc__, description=action.__doc__
         )
-        command.add_argument("directory", type=Path, help="the backup")
+        command.add_argument("directory", type=_directory, help="the backup")
         command.add_argument(
             "--store",
             default=os.environ.get("STREAMPCA_STORE") or DEFAULT_STORE,

@@ -5,12 +5,13 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import psycopg
 import pytest
 from sqlalchemy import text
 
 from streampca.errors import NotFoundError, ResourceExhaustedError
 from streampca_server.storage import models
-from streampca_server.storage.sqlite import Sqlite
+from streampca_server.storage.database import open_database
 from streampca_server.storage.store import Store
 
 
@@ -27,12 +28,12 @@ def stored_ids(db):
     return [row.id for row in models.page(db, "", "", 100)]
 
 
-def commit_as_a_group(directory, *bodies):
+def commit_as_a_group(location, *bodies):
     """Each write's outcome, and the IDs stored afterwards."""
     entered, proceed = threading.Event(), threading.Event()
 
     async def run():
-        with closing(Store(Sqlite(directory))) as store:
+        with closing(Store(open_database(location))) as store:
             # The writes gather while this one holds the writer.
             first = asyncio.create_task(
                 store.write("", lambda db: (entered.set(), proceed.wait(30)))
@@ -50,6 +51,8 @@ def commit_as_a_group(directory, *bodies):
 
 
 def fill_the_disk(db):
+    if db._dialect.name == "postgresql":
+        db.run(text("DO $$ BEGIN RAISE disk_full; END $$"), {})
     db.run(text("PRAGMA max_page_count = 100"), {})
     db.run(text("UPDATE models SET definition = zeroblob(10000000)"), {})
 
@@ -59,24 +62,28 @@ def fill_the_disk(db):
     [
         (lambda db: models.get(db, "absent"), NotFoundError),
         (lambda db: 1 / 0, ZeroDivisionError),
-        (creating("a"), sqlite3.IntegrityError),
+        (creating("a"), (sqlite3.IntegrityError, psycopg.IntegrityError)),
         (fill_the_disk, ResourceExhaustedError),
     ],
     ids=["refusal", "bug", "constraint", "full disk"],
 )
-def test_promise_4_whole_a_failed_write_leaves_no_trace_in_its_group(tmp_path, fault, error):
+def test_promise_4_whole_a_failed_write_leaves_no_trace_in_its_group(store, fault, error):
     bodies = creating("a"), creating("b", then=fault), creating("c")
-    (first, failure, last), stored = commit_as_a_group(tmp_path, *bodies)
+    (first, failure, last), stored = commit_as_a_group(store, *bodies)
     assert isinstance(failure, error)
     assert [first, last] == stored == ["a", "c"]
 
 
-def test_promise_2_durable_commits_are_synced_and_unseen_until_then(tmp_path):
-    def observe(db):
-        with closing(Sqlite(tmp_path)) as second, second.reading() as other:
-            elsewhere = stored_ids(other)
-        return stored_ids(db), elsewhere, db.row(text("PRAGMA synchronous"), {})[0]
+def test_promise_2_durable_commits_are_synced_and_unseen_until_then(store, store_kind):
+    question, synced = {
+        "sqlite": ("PRAGMA synchronous", 2),
+        "postgres": ("SHOW synchronous_commit", "on"),
+    }[store_kind]
 
-    (_, seen), _ = commit_as_a_group(tmp_path, creating("a"), observe)
-    full = 2
-    assert seen == (["a"], [], full)
+    def observe(db):
+        with closing(open_database(store)) as second, second.reading() as other:
+            elsewhere = stored_ids(other)
+        return stored_ids(db), elsewhere, db.row(text(question), {})[0]
+
+    (_, seen), _ = commit_as_a_group(store, creating("a"), observe)
+    assert seen == (["a"], [], synced)

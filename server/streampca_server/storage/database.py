@@ -1,5 +1,6 @@
 """What the store needs of a database, and how a location names one."""
 
+import re
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -33,8 +34,8 @@ class Database(Protocol):
 
 
 def is_url(location: str) -> bool:
-    # A mistyped URL must not become a directory with a password in its name.
-    return "://" in location or location.startswith(("postgresql:", "postgres:"))
+    # A mistyped URL, or libpq's other notation, must not become a directory named after a password.
+    return bool(re.search(r"://|^\s*postgres(ql)?:|(^|\s)(host|dbname|password)\s*=", location))
 
 
 def open_database(location: str, *, create: bool = True) -> Database:

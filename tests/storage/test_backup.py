@@ -1,0 +1,130 @@
+"""`streampca-store`: backup while a store is in use, and restore into either kind."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+import pytest
+
+import streampca
+from streampca.errors import AlreadyExistsError, DataLossError, NotFoundError
+from streampca_server.admin import backup, restore
+from streampca_server.storage import models, schema
+from streampca_server.storage.database import open_database
+from tests.rpc import raw
+from tests.storage import sample
+from tests.support.data import correlated
+from tests.support.oracles import assert_near
+from tests.support.racing import meanwhile
+
+
+def command(*arguments):
+    program = [sys.executable, "-m", "streampca_server.admin", *map(str, arguments)]
+    return subprocess.run(program, capture_output=True, text=True, timeout=60)
+
+
+def contents(store):
+    with closing(open_database(str(store))) as database, database.reading() as db:
+        return {t.name: sorted(db.rows(t.select(), {})) for t in schema.metadata.sorted_tables}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return shutil.copytree(sample.KEPT / f"format-{schema.FORMAT_VERSION}", tmp_path / "saved")
+
+
+def test_a_store_moves_to_postgres_and_back(start_server, cluster, tmp_path):
+    sample.fill(source := start_server())
+    url, home = cluster.new_database(), tmp_path / "home"
+    for verb, directory, store in [
+        ("backup", "first", source.store),
+        ("restore", "first", url),
+        ("backup", "second", url),
+        ("restore", "second", home),
+    ]:
+        done = command(verb, tmp_path / directory, "--store", store)
+        assert done.returncode == 0, done.stderr
+        assert "6 models" in done.stderr
+        assert cluster.password not in done.stderr
+    assert contents(home) == contents(url) == contents(source.store)
+    for store in (url, home):
+        sample.check(start_server(store=store))
+
+
+def test_a_backup_taken_among_writes_is_one_instant(start_server, store, tmp_path):
+    # Batches this large keep the logs being compacted, and fill more than one page of the copy.
+    batch, stub = correlated(100, 128), start_server(store=store).stub()
+    acknowledged = dict.fromkeys("abcd", 0)
+
+    def write(*model_ids):
+        for model_id in model_ids:
+            sequence = acknowledged[model_id] + 1
+            raw.add(stub, model_id, batch, producer_id="p", sequence=sequence)
+            acknowledged[model_id] = sequence
+
+    with meanwhile(partial(write, "a", "b"), partial(write, "c", "d")):
+        raw.wait_until(lambda: min(acknowledged.values()) >= 20)
+        before = dict(acknowledged)
+        backup(store, tmp_path / "backup")
+        assert acknowledged != before, "nothing was written during the backup"
+
+    with streampca.Client(start_server(store=tmp_path / "backup").address) as pca:
+        counts = {model_id: pca.get_last_sequence(model_id, "p") for model_id in before}
+        for model_id, count in counts.items():
+            assert count >= before[model_id]
+            assert pca.get_model(model_id).n_samples == 100 * count
+            assert_near(pca.get_covariance(model_id), np.cov(np.tile(batch, (count, 1)).T))
+    assert {counts["a"] - counts["b"], counts["c"] - counts["d"]} <= {0, 1}
+
+
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["has a model", "had a model"])
+def test_a_used_store_is_not_restored_into(saved, store, database, is_deleted):
+    with database.writing(["m"]) as db:
+        row = models.create(db, "m", "", 0.0)
+        if is_deleted:
+            models.delete(db, row)
+    before = contents(store)
+    with pytest.raises(AlreadyExistsError, match="has been used"):
+        restore(store, saved)
+    assert contents(store) == before
+
+
+def test_a_corrupt_record_stops_a_copy_and_leaves_nothing(saved, store, tmp_path):
+    with closing(sqlite3.connect(saved / "streampca.db")) as db, db:
+        db.execute("UPDATE records SET data = zeroblob(99) WHERE model_id = 'wide'")
+    with pytest.raises(DataLossError, match="wide"):
+        restore(store, saved)
+    assert [name for name, rows in contents(store).items() if rows] == ["store_format"]
+    with pytest.raises(DataLossError, match="wide"):
+        backup(str(saved), tmp_path / "backup")
+    assert list(tmp_path.iterdir()) == [saved]
+
+
+def test_nothing_is_copied_from_where_there_is_no_store(store, tmp_path):
+    with pytest.raises(NotFoundError, match="no streampca store"):
+        backup(store, tmp_path / "backup")
+    with pytest.raises(NotFoundError, match="no streampca store"):
+        restore(store, tmp_path)
+    with pytest.raises(NotFoundError):
+        open_database(store, create=False)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_backup_is_private_and_overwrites_nothing(saved, tmp_path):
+    backup(str(saved), made := tmp_path / "backup")
+    modes = {path.name: path.stat().st_mode & 0o777 for path in (made, *made.iterdir())}
+    assert modes == {"backup": 0o700, "streampca.db": 0o600}
+    done = command("backup", made, "--store", saved)
+    assert done.returncode == 1
+    assert done.stderr == f"streampca-store: {made} exists; name a new directory\n"
+
+
+def test_a_url_in_place_of_the_directory_is_refused_unquoted(saved):
+    done = command("backup", "postgresql://owner:SECRET@127.0.0.1/models", "--store", saved)
+    assert done.returncode == 2
+    assert "give the database as --store" in done.stderr
+    assert "SECRET" not in done.stderr
