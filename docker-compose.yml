@@ -8,20 +8,65 @@ x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+x-server: &server
+  <<: *confined
+  build:
+    <<: *build
+    target: server
+  restart: unless-stopped
+  # Longer than the 20 seconds that the server gives calls under way.
+  stop_grace_period: 30s
+
+# There is no authentication, so every port below is published to this machine only.
+x-open: &open
+  STREAMPCA_INSECURE: "true"
+  STREAMPCA_METRICS_LISTEN: 0.0.0.0:9464
+
+x-replica: &replica
+  <<: *server
+  profiles: [replicas]
+  environment:
+    <<: *open
+    STREAMPCA_STORE: postgresql://streampca@postgres/streampca
+    PGPASSWORD: &password ${POSTGRES_PASSWORD:-streampca}
+  depends_on:
+    postgres:
+      condition: service_healthy
+
 services:
   streampca:
-    <<: *confined
-    build:
-      <<: *build
-      target: server
+    <<: *server
+    environment: *open
     ports:
-      # The service has no authentication, so only this machine may reach it.
       - 127.0.0.1:${STREAMPCA_PORT:-50051}:50051
+      - 127.0.0.1:${METRICS_PORT:-9464}:9464
     volumes:
       - data:/data
+
+  postgres:
+    profiles: [replicas]
+    image: ${POSTGRES_IMAGE:-postgres:15}
+    environment:
+      POSTGRES_USER: streampca
+      POSTGRES_PASSWORD: *password
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, since the image first runs a passing server that has only a socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=streampca]
+      interval: 2s
+      start_period: 60s
     restart: unless-stopped
-    # Longer than the 20 seconds that the server gives calls under way.
-    stop_grace_period: 30s
+
+  replica-1:
+    <<: *replica
+    ports:
+      - 127.0.0.1:${REPLICA_1_PORT:-50061}:50051
+
+  replica-2:
+    <<: *replica
+    ports:
+      - 127.0.0.1:${REPLICA_2_PORT:-50062}:50051
 
   broker:
     profiles: [mqtt]
@@ -74,3 +119,4 @@ services:
 volumes:
   broker:
   data:
+  postgres:

@@ -12,7 +12,7 @@ COPY pyproject.toml constraints.txt ./
 RUN python -m venv /opt/streampca \
     && pip install --quiet pip \
     && touch README.md \
-    && pip install --quiet --only-deps '.[mqtt]'
+    && pip install --quiet --only-deps '.[mqtt,postgres]'
 
 FROM dependencies AS build
 COPY README.md ./
@@ -31,13 +31,16 @@ FROM runtime AS bridge
 CMD ["streampca-mqtt"]
 
 FROM runtime AS server
-# Every interface of the container: what reaches the server is decided where its port is published.
+# Every interface of the container, so the server starts only with authentication or else with
+# STREAMPCA_INSECURE. That choice belongs to whoever publishes the port, and not to the image.
 ENV STREAMPCA_LISTEN=0.0.0.0:50051 \
+    STREAMPCA_HEALTH_LISTEN=127.0.0.1:50052 \
     STREAMPCA_STORE=/data
 VOLUME /data
 EXPOSE 50051
+# On a port of its own, so that it works whatever certificates the server asks for.
 HEALTHCHECK --interval=5s --timeout=5s --start-period=60s \
-    CMD ["python", "-m", "streampca.probe", "127.0.0.1:50051"]
+    CMD ["python", "-m", "streampca.probe", "--plain", "127.0.0.1:50052"]
 CMD ["streampca-server"]
 
 FROM dependencies AS tests

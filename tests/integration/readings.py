@@ -1,4 +1,4 @@
-"""The steps of the MQTT check in compose.sh, each run in a container beside the services."""
+"""The steps of the MQTT check in checks/mqtt.sh, each run in a container beside the services."""
 
 import os
 import signal
