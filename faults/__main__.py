@@ -4,19 +4,21 @@ import argparse
 import signal
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable
 
-from faults import campaign, malformed, syncing
+from faults import campaign, controls, malformed, syncing
 from faults.disk import make_mounts_private
 from faults.flawed import FLAWS
-from faults.history import Verdict
+from faults.history import CannotRunError, Verdict
 from faults.rig import STORES
 
 _CHECKS: dict[str, Callable[[str, argparse.Namespace], Verdict]] = {
     "campaign": lambda store, asked: campaign.run(store, asked.faults, asked.seed, asked.without),
     "sync": lambda store, asked: syncing.run(store, asked.without),
-    "malformed": lambda store, asked: malformed.run(store, asked.requests, asked.seed),
+    "malformed": lambda store, asked: malformed.run(
+        store, asked.requests, asked.seed, asked.without
+    ),
+    "controls": lambda store, asked: controls.run(store, asked.seed),
 }
 _EXAMPLES = 3
 
@@ -42,10 +44,9 @@ def _count(text: str) -> int:
 def _report(verdict: Verdict) -> None:
     for name, count in sorted(verdict.counts.items()):
         print(f"{count:>10,}  {name}")
-    kinds = Counter(violation.partition(":")[0] for violation in verdict.violations)
-    for kind, count in kinds.items():
-        print(f"{count:>10,}  VIOLATION: {kind}")
-        for example in [each for each in verdict.violations if each.startswith(kind)][:_EXAMPLES]:
+    for kind, details in verdict.by_kind().items():
+        print(f"{len(details):>10,}  VIOLATION: {kind}")
+        for example in details[:_EXAMPLES]:
             print(f"{'':14}{example}")
 
 
@@ -61,7 +62,7 @@ def main() -> int:
             start = time.monotonic()
             try:
                 verdict = _CHECKS[name](store, asked)
-            except (syncing.CannotTraceError, FileNotFoundError) as error:
+            except CannotRunError as error:
                 verdict = Verdict(violations=[f"could not run: {error}"])
             _report(verdict)
             outcome = "FAILED" if verdict.violations else "passed"

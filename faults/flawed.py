@@ -1,34 +1,86 @@
 """A server with one safeguard taken out, to show that the checks notice.
 
-python -m faults.flawed FLAW [the server's flags]
+python -m faults.flawed SAFEGUARD [the server's flags]
 """
 
+import asyncio
 import sys
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
 
+from streampca.errors import InvalidArgumentError
 from tests.support.servers import COMMAND
+
+_REGISTRY, _RPC, _STORAGE = (f"streampca_server.{name}" for name in ("registry", "rpc", "storage"))
 
 
 def command(flaw: str | None) -> list[str]:
     return COMMAND if flaw is None else [sys.executable, "-m", "faults.flawed", flaw]
 
 
-def _without_deduplication() -> None:
-    from streampca_server.registry.claims import Claim
+def _change(name: str, change: Callable[[Any], Any]) -> None:
+    """Raises if there is no such thing, so that a renamed safeguard cannot stay in unnoticed."""
+    parent, _, attribute = name.rpartition(".")
+    owner = resolve_name(parent)
+    setattr(owner, attribute, change(getattr(owner, attribute)))
 
-    Claim.is_repeat_after = lambda self, receipt: False  # type: ignore[method-assign]
+
+def _wrap(name: str, wrapper: Callable[..., Any]) -> None:
+    """`wrapper` takes the real function, and then its arguments."""
+    _change(name, lambda real: lambda *arguments: wrapper(real, *arguments))
 
 
 def _without_syncing() -> None:
-    from streampca_server.storage import postgres, sqlite
+    _change(f"{_STORAGE}.sqlite._PRAGMAS", lambda real: (*real, "synchronous = NORMAL"))
+    _change(f"{_STORAGE}.postgres._SESSION", lambda real: f"{real}; SET synchronous_commit = off")
 
-    sqlite._PRAGMAS += ("synchronous = NORMAL",)  # type: ignore[assignment]
-    postgres._SESSION += "; SET synchronous_commit = off"
+
+def _drop_last_row(real: Any, learner: Any, to: Any, updates: Any) -> Any:
+    def shortened(data: Any) -> Any:
+        return data.part(slice(-1)) if hasattr(data, "rows") and data.n_samples > 1 else data
+
+    return real(learner, to, [replace(each, data=shortened(each.data)) for each in updates])
+
+
+def _accept_staleness(real: Any, reader: Any, choice: Any) -> Any:
+    return real(reader, replace(choice, max_staleness=1.0))
+
+
+def _without_pinning() -> None:
+    """Each message of a TransformStream takes the latest revision, and names the first."""
+
+    async def header(real: Any, inbox: Any) -> Any:
+        if hasattr(found := await real(inbox), "follow"):
+            found.follow = True
+        return found
+
+    async def transform_stream(real: Any, servicer: Any, inbox: Any) -> Any:
+        first = 0
+        async for reply in real(servicer, inbox):
+            reply.revision = first = first or reply.revision
+            yield reply
+            await asyncio.sleep(0.05)
+
+    _wrap(f"{_RPC}.inbox.Inbox.header", header)
+    _wrap(f"{_RPC}.projecting.ProjectingServicer.transform_stream", transform_stream)
+
+
+async def _refuse_afterwards(real: Any, *arguments: Any) -> None:
+    await real(*arguments)
+    raise InvalidArgumentError("this refusal comes too late", "INVALID_DATA")
 
 
 FLAWS: dict[str, Callable[[], None]] = {
-    "deduplication": _without_deduplication,
+    "deduplication": partial(_wrap, f"{_REGISTRY}.claims.Claim.is_repeat_after", lambda *_: False),
+    "completeness": partial(_wrap, f"{_REGISTRY}.learner.Learner.append", _drop_last_row),
+    "freshness": partial(_wrap, f"{_REGISTRY}.reader.Reader.snapshot", _accept_staleness),
+    "pinning": _without_pinning,
     "syncing": _without_syncing,
+    "validation": partial(_wrap, f"{_REGISTRY}.reader.Choice.__post_init__", lambda *_: None),
+    "atomicity": partial(_wrap, f"{_REGISTRY}.learner.Learner.append", _refuse_afterwards),
 }
 
 if __name__ == "__main__":

@@ -50,3 +50,14 @@ class Verdict:
 
     counts: Counter[str] = field(default_factory=Counter)
     violations: list[str] = field(default_factory=list)
+
+    def by_kind(self) -> dict[str, list[str]]:
+        details: dict[str, list[str]] = {}
+        for violation in self.violations:
+            kind, _, detail = violation.partition(": ")
+            details.setdefault(kind, []).append(detail)
+        return details
+
+
+class CannotRunError(Exception):
+    """The machine lacks what a check needs."""

@@ -1,4 +1,4 @@
-"""Two servers on a new store, with a proxy in front of each and one in front of PostgreSQL."""
+"""Servers on a new store, with a proxy in front of each and one in front of PostgreSQL."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from faults import flawed
-from faults.disk import Disk, small_disk
-from tests.support.postgres import Cluster
+from faults.history import CannotRunError
+from tests.support.postgres import Cluster, programs
 from tests.support.proxy import PostgresProxy, Proxy
 from tests.support.servers import Server
 
@@ -25,7 +25,6 @@ class Postgres:
 class Rig:
     servers: list[Server]
     proxies: list[Proxy]
-    disk: Disk
     postgres: Postgres | None
 
     def store_writers(self) -> list[int]:
@@ -44,21 +43,22 @@ class Rig:
 
 
 @contextmanager
-def assemble(store_kind: str, flaw: str | None, n_servers: int = 2) -> Iterator[Rig]:
+def assemble(
+    store_kind: str, flaw: str | None, n_servers: int = 2, disk: Path | None = None
+) -> Iterator[Rig]:
+    """The store goes on `disk` if one is given. The logs never do."""
     with ExitStack() as stack:
-        logs = Path(stack.enter_context(TemporaryDirectory(prefix="streampca-faults-")))
-        disk = stack.enter_context(small_disk())
-        store, postgres = str(disk.directory / "store"), None
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="streampca-faults-")))
+        store, postgres = str((disk or scratch) / "store"), None
         if store_kind == "postgres":
-            cluster = stack.enter_context(Cluster(disk.directory))
+            if programs() is None:
+                raise CannotRunError("PostgreSQL is not installed")
+            cluster = stack.enter_context(Cluster(disk))
             postgres = Postgres(cluster, stack.enter_context(PostgresProxy(cluster.address)))
             store = cluster.new_database().replace(cluster.address, postgres.proxy.address)
-        servers = []
+        servers, command = [], flawed.command(flaw)
         for number in range(n_servers):
-            server = Server(
-                logs / str(number), "--log-level=error", store=store, command=flawed.command(flaw)
-            )
-            stack.callback(server.kill)
-            servers.append(server)
+            servers.append(Server(scratch / str(number), store=store, command=command))
+            stack.callback(servers[-1].kill)
         proxies = [stack.enter_context(Proxy(server.address)) for server in servers]
-        yield Rig(servers, proxies, disk, postgres)
+        yield Rig(servers, proxies, postgres)
