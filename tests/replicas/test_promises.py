@@ -110,7 +110,8 @@ def test_promise_6_reversible_a_model_made_anew_owes_nothing_to_the_deleted_one(
     with pytest.raises(streampca.NotFoundError):
         one.transform(model_id, B)
 
-    assert other.partial_fit(model_id, rows := correlated(9, 3)).revision == 2
+    rows = correlated(9, 3)
+    assert other.partial_fit(model_id, rows).revision == 2
     assert_learned(one, model_id, rows)
     assert not one.get_model_info(model_id).tags
     with pytest.raises(streampca.NotFoundError, match="revision 1"):
@@ -190,7 +191,8 @@ def test_compaction_races_with_writers_and_readers(replicas, clients, model_id):
 
     def read(pca):
         model = pca.get_model(model_id)
-        assert (n := model.n_samples) == 100 * model.revision
+        n = 100 * model.revision
+        assert model.n_samples == n
         assert_near(model.explained_variance, variances * n / (n - 1))
 
     with meanwhile(*(partial(read, pca) for pca in clients)):

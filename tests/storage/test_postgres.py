@@ -1,6 +1,9 @@
 """A PostgreSQL store that cannot be trusted is refused, and its password is never shown."""
 
-from contextlib import closing
+import socket
+import threading
+import time
+from contextlib import closing, suppress
 
 import pytest
 from sqlalchemy import text
@@ -49,6 +52,29 @@ def test_a_table_lost_while_in_use_is_data_loss(cluster, url):
         cluster.execute("DROP TABLE streampca.models", url)
         with pytest.raises(DataLossError):
             database.glance(lambda db: models.find(db, "m"))
+
+
+def test_only_one_call_waits_for_a_name_service_that_is_away(url, monkeypatch):
+    monkeypatch.setattr("streampca_server.storage.pool._SUSPICION_SECONDS", 0.05)
+    askers = []
+
+    def fail_slowly(*_, **__):
+        askers.append(threading.current_thread())
+        time.sleep(0.1)
+        raise socket.gaierror(socket.EAI_AGAIN, "no answer")
+
+    def answers():
+        with suppress(UnavailableError), database.reading():
+            return True
+
+    named = url.replace("127.0.0.1", "localhost")
+    # The one idle connection is kept busy, so each call needs a new one.
+    with closing(open_database(named)) as database, database.reading():
+        with monkeypatch.context() as patch:
+            patch.setattr(socket, "getaddrinfo", fail_slowly)
+            assert not any(answers() for _ in range(5))
+        assert askers.count(threading.current_thread()) <= 1
+        wait_until(answers)
 
 
 def test_another_encoding_is_refused(cluster):

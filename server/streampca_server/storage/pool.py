@@ -3,6 +3,9 @@
 TCP finds a database that has vanished. One that is frozen still acknowledges every packet, and a
 time limit on statements would also end a large write or a fair wait for a lock. So when a
 connection has been out for a while, a new one asks whether anybody is there.
+
+Once an attempt to connect has been slow to fail, as it also is when the name service is away, calls
+fail at once, and the watchdog alone goes on trying.
 """
 
 import os
@@ -16,9 +19,6 @@ import psycopg
 from psycopg.errors import ConnectionTimeout
 
 _SUSPICION_SECONDS = 2.0
-# After an attempt to connect has timed out, the calls queued behind it fail without their own,
-# for this long or until any connection gets an answer.
-_SILENCE_SECONDS = 1.0
 
 
 class Pool:
@@ -30,7 +30,8 @@ class Pool:
         self._lent_at: dict[psycopg.Connection, float] = {}
         # Our own handles, since the driver may close its descriptor at any moment.
         self._sockets: dict[psycopg.Connection, socket.socket] = {}
-        self._silent_until = 0.0
+        # Why the database is out of reach, until it next answers.
+        self._outage: str | None = None
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="store-watchdog", daemon=True).start()
 
@@ -40,6 +41,8 @@ class Pool:
         try:
             connection, is_new = self._idle.pop(), False
         except IndexError:
+            if outage := self._outage:
+                raise psycopg.OperationalError(outage) from None
             connection, is_new = self._connect(), True
             self._sockets[connection] = socket.socket(fileno=os.dup(connection.fileno()))
         self._lent_at[connection] = time.monotonic()
@@ -58,7 +61,7 @@ class Pool:
                 # Whatever ended this one has most likely ended those too.
                 self._drop_idle()
             else:
-                self._silent_until = 0.0
+                self._outage = None
                 self._idle.append(connection)
 
     def close(self) -> None:
@@ -66,13 +69,15 @@ class Pool:
         self._drop_idle()
 
     def _connect(self) -> psycopg.Connection:
-        if time.monotonic() < self._silent_until:
-            raise ConnectionTimeout("the database does not answer")
+        started = time.monotonic()
         try:
-            return psycopg.connect(self._conninfo, autocommit=True)
-        except ConnectionTimeout:
-            self._silent_until = time.monotonic() + _SILENCE_SECONDS
+            connection = psycopg.connect(self._conninfo, autocommit=True)
+        except psycopg.Error as failure:
+            was_slow = time.monotonic() - started >= _SUSPICION_SECONDS
+            self._outage = str(failure) if was_slow else None
             raise
+        self._outage = None
+        return connection
 
     def _set_up(self, connection: psycopg.Connection) -> None:
         try:
@@ -91,7 +96,8 @@ class Pool:
     def _watch(self) -> None:
         while not self._closed.wait(_SUSPICION_SECONDS / 2):
             since = time.monotonic() - _SUSPICION_SECONDS
-            if any(at < since for at in self._lent_at.copy().values()) and self._is_silent():
+            is_overdue = any(at < since for at in self._lent_at.copy().values())
+            if (is_overdue or self._outage) and self._is_silent():
                 for each in self._sockets.copy().values():
                     with suppress(OSError):
                         each.shutdown(socket.SHUT_RDWR)

@@ -11,6 +11,7 @@ from typing import TypeVar
 import structlog
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.dialects import sqlite
+from sqlalchemy.exc import DBAPIError
 
 from streampca.errors import (
     DataLossError,
@@ -54,13 +55,19 @@ class Sqlite:
         if not (create or self._path.exists()):
             raise NotFoundError(f"there is no streampca store in {directory}")
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self._path.exists():
-            _create(self._path)
-        _check(self._path)
-        # A killed server may have written a commit without syncing it. This syncs the WAL before
-        # any reader sees that commit.
-        self._idle = [_connect(self._path)]
-        self._checkpoint()
+        try:
+            if not self._path.exists():
+                _create(self._path)
+            _check(self._path)
+            # A killed server may have written a commit without syncing it. This syncs the WAL
+            # before any reader sees that commit.
+            self._idle = [_connect(self._path)]
+            self._checkpoint()
+        except (sqlite3.Error, DBAPIError) as failure:
+            raise UnavailableError(
+                f"cannot open the store {self._path}: {getattr(failure, 'orig', failure)}; "
+                "check that its disk has room and can be written"
+            ) from failure
 
     def glance(self, body: Callable[[Transaction], T]) -> T:
         with self.reading() as db:
@@ -182,8 +189,8 @@ def _check(path: Path) -> None:
             (page_size,) = db.execute("PRAGMA page_size").fetchone()
             present = {name for (name,) in db.execute("SELECT name FROM sqlite_schema")}
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
-            raise UnavailableError(f"cannot open the store {path}: {error}") from error
+        if isinstance(_explain(error), UnavailableError | ResourceExhaustedError):
+            raise  # A full disk, or a lock, says nothing of what the store holds.
         raise _damaged(path, str(error)) from error
     if verdict != "ok":
         raise _damaged(path, " ".join(verdict.split()))
