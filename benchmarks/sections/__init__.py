@@ -4,6 +4,14 @@ A case's name is `section/case`, which is what `--only` matches.
 """
 
 from benchmarks.cases import Case
-from benchmarks.sections import mqtt, scale, sensors, targets, wide
+from benchmarks.sections import mqtt, replicas, scale, sensors, sizing, targets, wide
 
-CASES: list[Case] = [*targets.CASES, *wide.CASES, *mqtt.CASES, *scale.CASES, *sensors.CASES]
+CASES: list[Case] = [
+    *targets.CASES,
+    *wide.CASES,
+    *mqtt.CASES,
+    *scale.CASES,
+    *sensors.CASES,
+    *sizing.CASES,
+    *replicas.CASES,
+]
