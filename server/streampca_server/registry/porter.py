@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from streampca.modelfile import Contents, Position
+from streampca.modelfile import Contents, Position, damaged
 from streampca_server.numerics.decomposition import Decomposition
 from streampca_server.numerics.restoring import check_contents, with_components
 from streampca_server.registry import snapshots
@@ -66,7 +66,8 @@ class Porter:
 
 def _restore(definition: Definition, contents: Contents) -> Decomposition:
     check_contents(contents)
-    count = len(contents.components)
+    if (count := len(contents.components)) > definition.n_features:
+        raise damaged(f"it has {count:,} components for {definition.n_features:,} columns")
     if count and isinstance(definition.options.n_components, float):
         # A share that lies on the edge between two counts must not fall the other way here.
         definition = replace(definition, options=replace(definition.options, n_components=count))
