@@ -20,7 +20,7 @@ def _sync(store: str, _: int, flaw: str) -> Verdict:
 
 
 def _malformed(store: str, seed: int, flaw: str) -> Verdict:
-    return malformed.run(store, 300, seed, flaw)
+    return malformed.run(store, 750, seed, flaw)
 
 
 # For each missing safeguard, the check that must notice and what it must say.

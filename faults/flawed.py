@@ -40,7 +40,11 @@ def _without_syncing() -> None:
 
 def _drop_last_row(real: Any, learner: Any, to: Any, updates: Any) -> Any:
     def shortened(data: Any) -> Any:
-        return data.part(slice(-1)) if hasattr(data, "rows") and data.n_samples > 1 else data
+        return (
+            data.part(slice(0, data.n_samples - 1))
+            if hasattr(data, "rows") and data.n_samples > 1
+            else data
+        )
 
     return real(learner, to, [replace(each, data=shortened(each.data)) for each in updates])
 

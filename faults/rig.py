@@ -38,7 +38,7 @@ class Rig:
             if (code := server.process.poll()) is not None:
                 yield f"crash: a server ended by itself, with exit code {code}"
             for line in server.log.read_text().splitlines():
-                if "Traceback" in line:
+                if "Traceback" in line or "is damaged" in line:
                     yield f"crash: a server logged {line[-600:]}"
 
 

@@ -35,7 +35,7 @@ class Saboteur:
             CONNECTIONS_CUT: partial(_cut, *self.rig.proxies),
             REPLIES_LOST: self._lose_replies,
             "disk full": partial(self._fill_disk, self._wait),
-            "disk full, and all servers killed": self._kill_on_full_disk,
+            "all servers killed and started on a full disk": self._restart_on_full_disk,
         }
         if postgres := self.rig.postgres:
             faults |= {
@@ -63,9 +63,23 @@ class Saboteur:
         # Several, so that some are sure to be acknowledgements.
         return all(_lose_reply(*self.rig.proxies) for _ in range(10))
 
-    def _kill_on_full_disk(self) -> bool:
-        struck = self._fill_disk(partial(self._on_all, Server.kill))
-        self._on_all(Server.start)
+    def _restart_on_full_disk(self) -> bool:
+        """A server may decline to start until there is room."""
+        declined = []
+
+        def try_start(server: Server) -> None:
+            try:
+                server.start()
+            except AssertionError:
+                declined.append(server)
+
+        def restart() -> None:
+            self._on_all(Server.kill)
+            self._on_all(try_start)
+
+        struck = self._fill_disk(restart)
+        for server in declined:
+            server.restart()
         return struck
 
     def _wait(self) -> None:
