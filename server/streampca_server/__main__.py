@@ -5,11 +5,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-import structlog
 import uvloop
 from pydantic import ValidationError
 
 from streampca.errors import Error
+from streampca_server.logs import configure_logs
 from streampca_server.settings import Settings
 
 
@@ -18,7 +18,7 @@ def main() -> None:
         settings = Settings()
     except ValidationError as error:
         sys.exit(f"streampca-server: {'; '.join(map(_describe, error.errors()))}")
-    _configure_logs(settings)
+    configure_logs(settings)
     # Idle OpenBLAS threads spin for tens of milliseconds by default, on cores that calls need.
     # It reads this as it loads, so NumPy is imported only afterwards.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
@@ -37,24 +37,6 @@ def _describe(fault: Mapping[str, Any]) -> str:
     """The flag and what is wrong, but never the value, which may be a secret."""
     flags = "".join(f"--{name}: ".replace("_", "-") for name in fault["loc"][:1])
     return f"{flags}{fault['msg'].removeprefix('Value error, ')}"
-
-
-def _configure_logs(settings: Settings) -> None:
-    structlog.configure(
-        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
-        cache_logger_on_first_use=True,
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,
-            structlog.dev.ConsoleRenderer(
-                colors=False, exception_formatter=structlog.dev.plain_traceback
-            )
-            if sys.stderr.isatty()
-            else structlog.processors.JSONRenderer(),
-        ],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
 
 
 if __name__ == "__main__":

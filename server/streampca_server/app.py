@@ -8,6 +8,7 @@ import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from streampca.addresses import is_loopback
 from streampca.limits import MAX_MESSAGE_BYTES
 from streampca_server import upkeep
 from streampca_server.addresses import announce, bind
@@ -36,6 +37,11 @@ from streampca_server.storage.store import Store
 
 _GRPC_OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # What a call may send before it is read. Probing would widen that to tens of MB for each call.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 1 << 20),
+    # Only "none". gRPC would inflate a small message a thousandfold before any count sees it.
+    ("grpc.compression_enabled_algorithms_bitset", 1),
     # Find callers that have vanished, and never hang up on a quiet one for its own pings.
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.keepalive_permit_without_calls", 1),
@@ -59,7 +65,7 @@ async def serve(settings: Settings) -> None:
     database = open_database(settings.store)
     with closing(Store(database)) as store:
         cache = Cache(settings.cache_size)
-        reader = Reader(store, cache, Solver(settings.max_decompositions))
+        reader = Reader(store, cache, Solver(settings.max_decompositions, settings.max_in_flight))
         catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
         fitter = Fitter(store, cache, reader)
         servicers = [
@@ -70,11 +76,8 @@ async def serve(settings: Settings) -> None:
             FilesServicer(fitter, Porter(store, reader, fitter)),
             SolvingServicer(fitter),
         ]
-        dispatcher = Dispatcher(
-            [*servicers, RelayingServicer(servicers)],
-            Load(settings.max_calls, settings.max_streams, settings.max_in_flight),
-            tokens,
-        )
+        load = Load(settings.max_calls, settings.max_streams, settings.max_in_flight)
+        dispatcher = Dispatcher([*servicers, RelayingServicer(servicers, load)], load, tokens)
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(SERVICE.full_name, dispatcher.handlers)]
         )
@@ -86,6 +89,7 @@ async def serve(settings: Settings) -> None:
         )
 
         upkeep.serve_metrics(settings)
+        plain_health = await upkeep.serve_plain_health(settings, checks)
         await server.start()
         log.info(
             "serving",
@@ -94,11 +98,13 @@ async def serve(settings: Settings) -> None:
             tls=bool(settings.tls_cert),
             tokens=bool(tokens),
         )
+        if tokens and not (settings.tls_cert or is_loopback(address)):
+            log.warning("tokens reach this server in clear text; give --tls-cert and --tls-key")
         announce(address)
         chores = [
             asyncio.create_task(upkeep.report_health(store, checks)),
             asyncio.create_task(upkeep.expire(catalogue)),
-            asyncio.create_task(upkeep.guard_memory(dispatcher, settings.workers)),
+            asyncio.create_task(upkeep.guard_memory(dispatcher, settings)),
         ]
         await stop.wait()
 
@@ -112,4 +118,6 @@ async def serve(settings: Settings) -> None:
         # A shorter grace ends health watches and reflection streams, which never end themselves.
         await server.stop(1)
         await refusing_new_calls
+        if plain_health:
+            await plain_health.stop(0)
     log.info("stopped")

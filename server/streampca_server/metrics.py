@@ -1,6 +1,9 @@
 """What the server counts. No label takes a caller's text, so the label sets are bounded."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+# A time of creation for every series would double their number.
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 _SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 
@@ -17,6 +20,7 @@ COMMITTED_WRITES = Counter("streampca_committed_writes", "Writes in the groups c
 SOLVE_SECONDS = Histogram(
     "streampca_solve_seconds", "How long decompositions and calibrations take", buckets=_SECONDS
 )
+DECOMPOSITIONS = Gauge("streampca_decompositions", "Large decompositions that run or wait")
 CACHE_LOOKUPS = Counter("streampca_cache_lookups", "Lookups in the cache of models", ["outcome"])
 CACHE_BYTES = Gauge("streampca_cache_bytes", "Memory held by the cache of models")
 STORE_UP = Gauge("streampca_store_up", "1 if the store answered its last check")

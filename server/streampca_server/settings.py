@@ -15,7 +15,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, CliSuppress, SettingsConfigDict
 
 from streampca.addresses import is_loopback
 
@@ -31,6 +31,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="STREAMPCA_",
         env_ignore_empty=True,
+        hide_input_in_errors=True,
         cli_parse_args=True,
         cli_prog_name="streampca-server",
         cli_kebab_case=True,
@@ -58,11 +59,10 @@ class Settings(BaseSettings):
         default=None, description="admit only clients with a certificate from this PEM authority"
     )
     tokens_file: FilePath | None = Field(
-        default=None, description="a file of bearer tokens, each as read:TOKEN or write:TOKEN"
+        default=None,
+        description="a file of read:TOKEN and write:TOKEN entries; or put them in STREAMPCA_TOKENS",
     )
-    tokens: SecretStr | None = Field(
-        default=None, description="the same, apart by commas; set it as a variable, not as a flag"
-    )
+    tokens: CliSuppress[SecretStr | None] = None
     insecure: bool = Field(
         default=False, description="listen beyond loopback without tokens or client certificates"
     )
@@ -73,6 +73,10 @@ class Settings(BaseSettings):
     max_in_flight: ByteSize = Field(
         default=ByteSize(1 << 30), description="memory for the data of calls under way"
     )
+    max_memory: ByteSize | None = Field(
+        default=None,
+        description="shed load above this resident size; else at 70 percent of what there is",
+    )
     max_calls: PositiveInt = Field(default=1000, description="unary calls under way")
     max_streams: PositiveInt = Field(default=2000, description="open streams")
     max_decompositions: PositiveInt = Field(
@@ -82,6 +86,9 @@ class Settings(BaseSettings):
         default=20, description="how long calls under way get to finish after SIGTERM"
     )
 
+    health_listen: str = Field(
+        default=OFF, description="HOST:PORT that serves health alone, without TLS, or off"
+    )
     metrics_listen: str = Field(
         default="127.0.0.1:9464",
         description="HOST:PORT for Prometheus, or off; each further worker takes the next port",
@@ -103,7 +110,7 @@ class Settings(BaseSettings):
         """None if calls need no token."""
         sources = [
             self.tokens.get_secret_value() if self.tokens else None,
-            self.tokens_file.read_text("utf-8-sig") if self.tokens_file else None,
+            self.tokens_file.read_text("utf-8-sig", "replace") if self.tokens_file else None,
         ]
         return None if sources == [None, None] else "\n".join(filter(None, sources))
 
@@ -119,9 +126,18 @@ class Settings(BaseSettings):
             raise ValueError("give a directory, or a postgresql:// URL")
         return store
 
-    @field_validator("metrics_listen")
+    @field_validator("tokens")
     @classmethod
-    def _check_metrics_listen(cls, address: str) -> str:
+    def _check_tokens(cls, tokens: SecretStr | None) -> SecretStr | None:
+        if tokens is not None and tokens.get_secret_value() != os.environ.get("STREAMPCA_TOKENS"):
+            raise ValueError(
+                "every user can read a process's flags; use --tokens-file or STREAMPCA_TOKENS"
+            )
+        return tokens
+
+    @field_validator("health_listen", "metrics_listen")
+    @classmethod
+    def _check_side_address(cls, address: str) -> str:
         return address if address == OFF else _host_and_port(address)
 
     @model_validator(mode="after")

@@ -4,13 +4,15 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
+import grpc
 import psutil
 import structlog
-from grpc_health.v1 import health, health_pb2
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from prometheus_client import start_http_server
 
 from streampca.errors import Error, UnavailableError
 from streampca_server import metrics
+from streampca_server.addresses import bind
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.rpc.dispatch import SERVICE, Dispatcher
 from streampca_server.settings import OFF, Settings
@@ -18,7 +20,7 @@ from streampca_server.storage.store import Store
 
 _EXPIRY_SECONDS = 600
 _CHECK_SECONDS, _CHECK_PATIENCE_SECONDS = 1, 5
-_MEMORY_SECONDS, _MEMORY_SHARE = 0.1, 0.7
+_MEMORY_SECONDS, _MEMORY_SHARE = 0.05, 0.7
 _CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 log = structlog.get_logger()
@@ -34,11 +36,29 @@ def serve_metrics(settings: Settings) -> None:
     except OSError as error:
         problem = f"cannot serve metrics on {host}:{port}: {error.strerror}"
         if "metrics_listen" in settings.model_fields_set:
-            raise UnavailableError(problem) from None
+            raise UnavailableError(
+                f"{problem}; give --metrics-listen another port, or off"
+            ) from None
         # Another server on this machine has the default port, and nobody asked for this one's.
-        log.warning(problem)
+        log.warning(f"{problem}; going on without them, so give --metrics-listen a port, or off")
     else:
         log.info("serving metrics", address=f"{host}:{server.server_port}")
+
+
+async def serve_plain_health(
+    settings: Settings, checks: health.aio.HealthServicer
+) -> grpc.aio.Server | None:
+    """For probes that have no certificate, or cannot speak TLS."""
+    if settings.health_listen == OFF:
+        return None
+    sharing = "grpc.so_reuseport", int(settings.worker_number is not None)
+    server = grpc.aio.server(options=[sharing, ("grpc.max_receive_message_length", 1024)])
+    plain = settings.model_copy(update={"listen": settings.health_listen, "tls_cert": None})
+    address = bind(server, plain)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    await server.start()
+    log.info("serving health", address=address)
+    return server
 
 
 async def report_health(store: Store, checks: health.aio.HealthServicer) -> None:
@@ -69,19 +89,26 @@ async def expire(catalogue: Catalogue) -> None:
         await asyncio.sleep(_EXPIRY_SECONDS)
 
 
-async def guard_memory(dispatcher: Dispatcher, n_workers: int) -> None:
+async def guard_memory(dispatcher: Dispatcher, settings: Settings) -> None:
     """gRPC holds messages that are still arriving where no count of ours can see them.
 
     If memory is short and still growing, end the calls that wait for a message.
     """
+    limit = settings.max_memory or _MEMORY_SHARE * _memory_available() / settings.workers
+    # The least since load was last shed. Freed memory may stay resident, and is no cause to shed.
+    process, least = psutil.Process(), 0
+    while True:
+        await asyncio.sleep(_MEMORY_SECONDS)
+        used = process.memory_info().rss
+        if used > max(limit, 1.01 * least):
+            log.warning("memory is short", ended_calls=dispatcher.shed(), resident_bytes=used)
+            least = used
+        least = min(least, used)
+
+
+def _memory_available() -> int:
     limits = [psutil.virtual_memory().total]
     for path in _CGROUP_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
-    limit, process, before = _MEMORY_SHARE * min(limits) / n_workers, psutil.Process(), 0
-    while True:
-        await asyncio.sleep(_MEMORY_SECONDS)
-        used = process.memory_info().rss
-        if used > max(limit, 1.01 * before) and (count := dispatcher.shed()):
-            log.warning("memory is short, so calls were ended", calls=count, resident_bytes=used)
-        before = used
+    return min(limits)

@@ -66,6 +66,6 @@ def test_a_bad_flag_is_named(tmp_path, flag):
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG_DATA_HOME is a convention of Linux")
 def test_the_default_store_is_in_the_data_directory(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    command = [*COMMAND, "--listen=127.0.0.1:0", "--stop-with-stdin"]
+    command = [*COMMAND, "--listen=127.0.0.1:0", "--metrics-listen=off", "--stop-with-stdin"]
     subprocess.run(command, input=b"", capture_output=True, check=True, timeout=60)
     assert (tmp_path / "streampca" / "streampca.db").stat().st_size

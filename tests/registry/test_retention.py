@@ -26,7 +26,7 @@ def sweep_after(monkeypatch):
     async def sweep(directory):
         with closing(Store(Sqlite(directory))) as store:
             cache = Cache(MIB)
-            await Catalogue(store, cache, Reader(store, cache, Solver(1))).expire()
+            await Catalogue(store, cache, Reader(store, cache, Solver(1, 1 << 30))).expire()
 
     def run(server, hours):
         later = time.time() + hours * HOUR

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from streampca.errors import AbortedError, ResourceExhaustedError
+from streampca.limits import state_bytes
 from streampca_server import metrics
 from streampca_server.registry.flights import is_wanted
 
@@ -16,9 +17,12 @@ _TINY_WORK, _SMALL_WORK = 64**3, 384**3
 
 
 class Solver:
-    def __init__(self, max_decompositions: int) -> None:
+    def __init__(self, max_decompositions: int, max_bytes: int) -> None:
         self._pool = ThreadPoolExecutor(max_decompositions, "solver")
-        self._most, self._count = max_decompositions + _MOST_WAITING, 0
+        self._n_threads, self._max_bytes = max_decompositions, max_bytes
+        # Of the large ones that run or wait. Each holds its model's state in memory.
+        self._count = self._bytes = 0
+        metrics.DECOMPOSITIONS.set_function(lambda: self._count)
 
     async def run(
         self, n_samples: int, n_features: int, solve: Callable[[], T], times: int = 1
@@ -37,13 +41,16 @@ class Solver:
         if work <= _SMALL_WORK:
             # Small models must not queue behind large ones.
             return await asyncio.to_thread(timed)
-        if self._count >= self._most:
+        n_waiting, nbytes = self._count - self._n_threads, state_bytes(n_samples, n_features)
+        if n_waiting >= _MOST_WAITING or (
+            n_waiting >= 0 and self._bytes + nbytes > self._max_bytes
+        ):
             raise ResourceExhaustedError(
-                f"the server is at its limit of {self._most} decompositions; try again",
+                f"the server is at its limit of {self._count} decompositions; try again",
                 "OVERLOADED",
             )
-        self._count += 1
+        self._count, self._bytes = self._count + 1, self._bytes + nbytes
         try:
             return await asyncio.get_running_loop().run_in_executor(self._pool, timed)
         finally:
-            self._count -= 1
+            self._count, self._bytes = self._count - 1, self._bytes - nbytes

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
@@ -15,34 +16,28 @@ from streampca_server import metrics
 
 Metadata = Iterable[tuple[str, str | bytes]] | None
 _SHORTEST_TOKEN = 16
+_TOKEN = f"[!-~]{{{_SHORTEST_TOKEN},}}"
 _HEALTH = "/grpc.health.v1.Health/"
 # Any other RPC writes, so a new one is closed to readers until it is listed.
-_READS = (
-    "Get",
-    "List",
-    "Export",
-    "Transform",
-    "InverseTransform",
-    "Score",
-    "Decompose",
-    "CallStream",
-)
+_READS = {
+    *("Transform", "TransformStream", "InverseTransform", "InverseTransformStream"),
+    *("GetModel", "GetModelInfo", "GetComponents", "GetCovariance", "GetDrift", "ListModels"),
+    *("ExportModel", "Decompose"),
+    # Their messages say whether they write.
+    *("Score", "ScoreStream", "CallStream"),
+}
 
 
 class Tokens(grpc.aio.ServerInterceptor):
     """As an interceptor it turns strangers away from every service, before their data is read."""
 
     def __init__(self, entries: str) -> None:
-        """`entries` are SCOPE:TOKEN, apart by commas or white space. A line may be a # comment."""
-        lines = (line for line in entries.splitlines() if not line.lstrip().startswith("#"))
+        """`entries` are SCOPE:TOKEN, apart by commas or white space. A # begins a comment."""
+        words = re.sub(r"(?<!\S)#.*", "", entries).replace(",", " ").split()
         self._scopes: list[tuple[bytes, str]] = []
-        for number, entry in enumerate(" ".join(lines).replace(",", " ").split(), 1):
+        for number, entry in enumerate(words, 1):
             scope, _, token = entry.partition(":")
-            if (
-                scope not in ("read", "write")
-                or len(token) < _SHORTEST_TOKEN
-                or not token.isascii()
-            ):
+            if scope not in ("read", "write") or not re.fullmatch(_TOKEN, token):
                 raise InvalidArgumentError(
                     f"token entry {number} must be read:TOKEN or write:TOKEN, with a token of at "
                     f"least {_SHORTEST_TOKEN} ASCII characters"
@@ -67,18 +62,30 @@ class Tokens(grpc.aio.ServerInterceptor):
         return grpc.stream_stream_rpc_method_handler(_turn_away)
 
 
+def writes(rpc: str, message: Any) -> bool:
+    """Whether the call changes a model, as far as its name and this message, if any, tell."""
+    rpc, message = _unwrapped(rpc, message)
+    if message is not None and rpc in ("Score", "ScoreStream"):
+        return bool((message if rpc == "Score" else message.header).HasField("learning"))
+    return rpc not in _READS
+
+
 def check_reads_only(rpc: str, message: Message | None) -> None:
     """For a caller whose token may only read."""
+    if writes(rpc, message):
+        name, _ = _unwrapped(rpc, message)
+        if name != rpc:
+            metrics.CALLS.labels(name, "PERMISSION_DENIED").inc()
+        what = f"{name} that learns" if name in _READS else name
+        raise PermissionDeniedError(f"{what} needs a token with write scope", "READ_ONLY_TOKEN")
+
+
+def _unwrapped(rpc: str, message: Any) -> tuple[str, Any]:
+    """The call that a message of CallStream carries. Any other stands for itself."""
     if isinstance(message, pb.CallStreamRequest) and (field := message.WhichOneof("call")):
         inner = getattr(message, field)
-        check_reads_only(type(inner).__name__.removesuffix("Request"), inner)
-    if isinstance(message, pb.ScoreStreamRequest):
-        message = message.header
-    is_score = isinstance(message, pb.ScoreRequest | pb.ScoreStreamRequest.Header)
-    learns = message is not None and is_score and message.HasField("learning")
-    if learns or not rpc.startswith(_READS):
-        what = f"{rpc} that learns" if learns else rpc
-        raise PermissionDeniedError(f"{what} needs a token with write scope", "READ_ONLY_TOKEN")
+        return type(inner).__name__.removesuffix("Request"), inner
+    return rpc, message
 
 
 async def _turn_away(_: Any, context: Any) -> None:

@@ -15,6 +15,7 @@ from streampca_server.numerics.plausibility import check_plausible, implausible
 from streampca_server.registry.claims import Claim
 from streampca_server.registry.intake import Intake
 from streampca_server.registry.updates import Update
+from streampca_server.rpc.load import hold
 from streampca_server.rpc.offload import compute, work_to_learn
 
 
@@ -27,12 +28,12 @@ class Assembler:
         # The total so far, because any chunk may set off a merge of those before it.
         self._work = 0
 
-    @property
-    def nbytes(self) -> int:
-        """The memory that the batch holds so far, or is sure to need."""
-        return self._intake.nbytes + (self._unfinished.nbytes if self._unfinished else 0)
-
     async def add(self, message: Carrier) -> None:
+        await self._add(message)
+        # What the batch holds so far, or is sure to need.
+        hold("upload", self._intake.nbytes + (self._unfinished.nbytes if self._unfinished else 0))
+
+    async def _add(self, message: Carrier) -> None:
         has_rows, has_moments = message.HasField("rows"), message.HasField("moments")
         has_more = isinstance(message, pb.Chunk) and message.HasField("more_scatter")
         if has_rows + has_moments + has_more != 1 or (message.weights and not has_rows):

@@ -5,25 +5,23 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
-from functools import cache, partial
 from typing import Any
 
 import grpc
 import structlog
 from google.protobuf.descriptor import MethodDescriptor
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
-from streampca.errors import Error, InternalError, InvalidArgumentError
+from streampca.errors import Error, InternalError
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.status import encode_error
-from streampca_server import metrics
-from streampca_server.rpc.access import Tokens, check_reads_only
+from streampca_server.rpc.access import Tokens, check_reads_only, writes
 from streampca_server.rpc.inbox import Inbox
-from streampca_server.rpc.load import Load, overloaded
+from streampca_server.rpc.load import Load, current_ticket, overloaded
+from streampca_server.rpc.meter import Meter
+from streampca_server.rpc.parsing import COPIES, memory_for, parse
 
 SERVICE = pb.DESCRIPTOR.services_by_name["PcaService"]
-# A message is held parsed, as an array, and as what is made of it.
-_COPIES = 3
 _SHED_SECONDS = 0.5
 
 log = structlog.get_logger()
@@ -48,10 +46,7 @@ class Dispatcher:
                 if rpc.server_streaming
                 else grpc.stream_unary_rpc_method_handler
             )
-            reply_type = getattr(pb, rpc.output_type.name)
-            self.handlers[rpc.name] = handler_type(
-                self._handler(rpc, method), response_serializer=reply_type.SerializeToString
-            )
+            self.handlers[rpc.name] = handler_type(self._handler(rpc, method))
 
     async def drain(self) -> None:
         """Return once every call has ended. Streams that wait for their callers are told to end."""
@@ -68,11 +63,7 @@ class Dispatcher:
     def _handler(
         self, rpc: MethodDescriptor, method: Callable[[Any], Any]
     ) -> Callable[[Any, Any], Awaitable[Any]]:
-        name, answer = rpc.name, self._answerer(rpc, method)
-        seconds, ended = (
-            metrics.CALL_SECONDS.labels(name),
-            cache(partial(metrics.CALLS.labels, name)),
-        )
+        name, answer, meter = rpc.name, self._answerer(rpc, method), Meter(rpc.name)
 
         async def handle(_: Any, context: Any) -> Any:
             started, code = time.perf_counter(), "CANCELLED"
@@ -90,9 +81,7 @@ class Dispatcher:
                 status = encode_error(InternalError("the server failed; see its log", "INTERNAL"))
                 code = status.code.name
             finally:
-                seconds.observe(elapsed := time.perf_counter() - started)
-                ended(code).inc()
-                log.debug("call", rpc=name, code=code, seconds=elapsed)
+                meter.record(code, started)
             await context.abort(status.code, status.details, status.trailing_metadata)
 
         return handle
@@ -102,49 +91,48 @@ class Dispatcher:
     ) -> Callable[[Any], Awaitable[Any]]:
         name, request_type = rpc.name, getattr(pb, rpc.input_type.name)
         takes_stream, gives_stream = rpc.client_streaming, rpc.server_streaming
-        kind, load, tokens = (
-            "stream" if takes_stream or gives_stream else "unary",
-            self._load,
-            self._tokens,
-        )
+        is_line, load, tokens = name == "CallStream", self._load, self._tokens
+        kind = "line" if is_line else "stream" if takes_stream or gives_stream else "unary"
 
         async def answer(context: Any) -> Any:
             reads_only = tokens and "write" not in tokens.scopes_of(context.invocation_metadata())
             if reads_only:
                 check_reads_only(name, None)
+            is_first, is_write = True, False
 
             async def read() -> Any:
-                ticket.hold("message", 0)
+                nonlocal is_first, is_write
                 data = await (context.read() if takes_stream else load.in_turn(context.read))
                 if data is grpc.aio.EOF:
                     return None
-                ticket.hold("message", _COPIES * len(data))
-                message = _parse(request_type, data)
+                # A header lasts as long as its call, and any other message until the next one.
+                ticket.hold("first" if is_first else "message", memory_for(request_type, data))
+                message = parse(request_type, data)
+                if is_first or is_line:
+                    is_first, is_write = False, writes(name, message)
                 if reads_only:
                     check_reads_only(name, message)
                 return message
 
-            ticket = load.admit(kind)
-            self._inboxes.add(inbox := Inbox(read, ticket))
+            def encode(reply: Message) -> bytes:
+                data = reply.SerializeToString()
+                # A write has been made by now, so it is too late to refuse it.
+                ticket.hold("reply", COPIES * len(data), may_refuse=not is_write)
+                return data
+
+            current_ticket.set(ticket := load.admit(kind))
+            self._inboxes.add(inbox := Inbox(read))
             try:
                 outcome = method(inbox if takes_stream else await inbox.only())
                 if not gives_stream:
-                    return await outcome
+                    reply = await outcome
+                    ticket.hold("first", 0)
+                    return encode(reply)
                 async with aclosing(outcome) as replies:
                     async for reply in replies:
-                        await context.write(reply)
+                        await context.write(encode(reply))
             finally:
                 self._inboxes.discard(inbox)
-                ticket.close()
+                ticket.close_once_sent()
 
         return answer
-
-
-def _parse(request_type: type[Message], data: bytes) -> Any:
-    # Left to grpcio, bytes that do not parse would be answered UNKNOWN.
-    try:
-        return request_type.FromString(data)
-    except DecodeError:
-        raise InvalidArgumentError(
-            f"the {len(data):,} bytes received are not a {request_type.__name__}", "INVALID_MESSAGE"
-        ) from None

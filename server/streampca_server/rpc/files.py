@@ -16,6 +16,7 @@ from streampca_server.registry.fitter import Fitter, Target
 from streampca_server.registry.porter import Porter
 from streampca_server.registry.reader import Choice
 from streampca_server.rpc.inbox import Inbox
+from streampca_server.rpc.load import hold
 from streampca_server.rpc.replies import encode_model
 
 _SPOOL_MEMORY_BYTES = 64 << 20
@@ -30,6 +31,7 @@ class FilesServicer:
         self, request: pb.ExportModelRequest
     ) -> AsyncIterator[pb.ExportModelResponse]:
         contents = await self.porter.pack(Choice(request.model_id, request.revision, request.tag))
+        hold("file", min(contents.moments.nbytes + contents.components.nbytes, _SPOOL_MEMORY_BYTES))
         with _spool() as file:
             await asyncio.to_thread(modelfile.write, file, contents)
             file.seek(0)
@@ -43,7 +45,8 @@ class FilesServicer:
         earlier = await self.fitter.earlier(target)
         with _spool() as file:
             async for message in inbox:
-                modelfile.check_size(file.tell() + len(data := message.data))
+                modelfile.check_size(size := file.tell() + len(data := message.data))
+                hold("file", 2 * size)  # It will be read whole, and unpacked.
                 await asyncio.to_thread(file.write, data)
             # A zip file ends with its index, so a stream that was cut short is refused here.
             contents = await asyncio.to_thread(modelfile.read, file)

@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeVar
 from google.protobuf.message import Message
 
 from streampca.errors import Error, InvalidArgumentError, UnavailableError
-from streampca_server.rpc.load import Ticket
 
 M = TypeVar("M", bound=Message)
 # How long a shutdown waits for the next message of a transfer that is under way.
@@ -16,8 +15,8 @@ _PATIENCE_SECONDS = 1.0
 
 
 class Inbox(Generic[M]):
-    def __init__(self, read: Callable[[], Awaitable[M | None]], ticket: Ticket) -> None:
-        self._read, self.ticket = read, ticket
+    def __init__(self, read: Callable[[], Awaitable[M | None]]) -> None:
+        self._read = read
         self._waiting: tuple[asyncio.Task[Any], float] | None = None
         self._interruption: Error | None = None
         self.is_draining = False

@@ -18,6 +18,7 @@ from streampca_server.registry.updates import Acknowledgement, Update
 from streampca_server.rpc.assembler import Assembler
 from streampca_server.rpc.backlog import Backlog
 from streampca_server.rpc.inbox import Inbox, shutting_down
+from streampca_server.rpc.load import hold
 from streampca_server.rpc.replies import encode_info, encode_model
 from streampca_server.rpc.senders import read_claim, read_sender
 
@@ -54,7 +55,6 @@ class LearningServicer:
             committed = message.HasField("commit")
             if not committed:
                 await assembler.add(message.chunk)
-                inbox.ticket.hold("upload", assembler.nbytes)
         # grpcio shows a sender that failed halfway as a clean end of stream.
         if not committed:
             raise InvalidArgumentError(
@@ -144,14 +144,13 @@ async def _arrivals(
     async for message in inbox:
         assembler = assembler or Assembler(intake)
         await assembler.add(message.chunk)
-        inbox.ticket.hold("upload", assembler.nbytes)
         if message.more:
             continue
         yield _Arrival(
             message.sequence, *await assembler.finish(read_claim(intake.sender, message))
         )
         assembler = None
-        inbox.ticket.hold("upload", 0)
+        hold("upload", 0)
         if inbox.is_draining:
             raise shutting_down()
     if assembler is not None:

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import TypeVar
 
 from streampca.errors import ResourceExhaustedError
@@ -22,10 +23,16 @@ def overloaded(what: str) -> ResourceExhaustedError:
     return ResourceExhaustedError(f"the server is at its limit of {what}; try again", "OVERLOADED")
 
 
+def hold(purpose: str, nbytes: int) -> None:
+    """`Ticket.hold` for the call that is being served."""
+    current_ticket.get().hold(purpose, nbytes)
+
+
 class Load:
     def __init__(self, max_calls: int, max_streams: int, max_bytes: int) -> None:
-        self._limits = {"unary": max_calls, "stream": max_streams}
-        self.open = {"unary": 0, "stream": 0}
+        # A line is a CallStream. Its caller can do without it, so it must crowd out nobody.
+        self._limits = {"unary": max_calls, "stream": max_streams, "line": max_streams}
+        self.open = dict.fromkeys(self._limits, 0)
         self.max_bytes, self.held_bytes = max_bytes, 0
         self.refuse_until = 0.0
         self._arriving: dict[object, float] = {}
@@ -71,19 +78,29 @@ class Ticket:
         self._is_closed = False
         load.open[kind] += 1
 
-    def hold(self, purpose: str, nbytes: int) -> None:
+    def hold(self, purpose: str, nbytes: int, *, may_refuse: bool = True) -> None:
         """Say how much the call now holds for a purpose. A call on its own may pass the limit."""
         load, nbytes = self._load, nbytes if nbytes > _SMALL_BYTES else 0
         growth = nbytes - self._held.get(purpose, 0)
         if not growth or self._is_closed:
             return
         is_alone = load.held_bytes == sum(self._held.values())
-        if growth > 0 and load.held_bytes + growth > load.max_bytes and not is_alone:
+        if may_refuse and growth > 0 and load.held_bytes + growth > load.max_bytes and not is_alone:
             raise overloaded(f"{load.max_bytes >> 20:,} MiB in flight")
         load.held_bytes += growth
         self._held[purpose] = nbytes
+
+    def close_once_sent(self) -> None:
+        """gRPC sends a unary reply after its handler has returned, but in the same task."""
+        if self._held.get("reply") and (task := asyncio.current_task()):
+            task.add_done_callback(lambda _: self.close())
+        else:
+            self.close()
 
     def close(self) -> None:
         self._load.open[self._kind] -= 1
         self._load.held_bytes -= sum(self._held.values())
         self._is_closed = True
+
+
+current_ticket: ContextVar[Ticket] = ContextVar("current_ticket")

@@ -13,6 +13,7 @@ from streampca_server.numerics.decomposition import check_enough_rows
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.claims import Claim
 from streampca_server.registry.reader import Choice, Reader
+from streampca_server.rpc.load import hold
 from streampca_server.rpc.replies import data_type, encode_info, encode_model
 
 _DEFAULT_PAGE, _LARGEST_PAGE = 100, 1000
@@ -53,6 +54,7 @@ class ManagingServicer:
             raise ResourceExhaustedError(
                 f"the covariance of {width:,} columns would pass the limit of 1 GiB", "STATE_LIMIT"
             )
+        hold("covariance", 8 * width**2 if moments.is_factored else 0)
         scatter = await asyncio.to_thread(moments.full_scatter)
         for span in row_spans(width, 8 * width):
             reply = pb.GetCovarianceResponse(revision=revision)

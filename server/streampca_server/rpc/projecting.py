@@ -17,7 +17,9 @@ from streampca_server.numerics.lineup import Lineup
 from streampca_server.registry.reader import Choice, Reader
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.rpc.inbox import Inbox
+from streampca_server.rpc.load import hold
 from streampca_server.rpc.offload import compute
+from streampca_server.rpc.parsing import COPIES
 
 _LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).max)}
 
@@ -151,12 +153,13 @@ def _answer(reply: pb.Matrix, result: Array, given: Batch, data_type: pb.DataTyp
 
 
 def _check_reply_size(given: Batch, n_columns: int, instead: str) -> None:
-    if given.n_samples * n_columns * given.rows.itemsize > MAX_MESSAGE_BYTES:
+    if (nbytes := given.n_samples * n_columns * given.rows.itemsize) > MAX_MESSAGE_BYTES:
         raise ResourceExhaustedError(
             f"{given.n_samples:,} rows of {n_columns:,} columns would pass the limit of "
             f"{MAX_MESSAGE_BYTES >> 20} MiB on a message; use {instead}",
             "MESSAGE_LIMIT",
         )
+    hold("reply", COPIES * nbytes)
 
 
 def _choice(request: pb.TransformRequest | pb.TransformStreamRequest.Header) -> Choice:

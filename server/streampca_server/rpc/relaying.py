@@ -2,26 +2,29 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
+from contextlib import closing
+from typing import Any
 
-from streampca.errors import InvalidArgumentError
+from streampca.errors import Error, InvalidArgumentError
 from streampca.v1 import pca_pb2 as pb
-from streampca_server import metrics
+from streampca.wire.status import encode_error
 from streampca_server.rpc.inbox import Inbox, shutting_down
+from streampca_server.rpc.load import Load
+from streampca_server.rpc.meter import Meter
 
 
 class RelayingServicer:
     """Each field of the request is named for the method that answers it."""
 
-    def __init__(self, servicers: Sequence[object]) -> None:
-        self._routes = {}
+    def __init__(self, servicers: Sequence[object], load: Load) -> None:
+        self._load, self._routes = load, {}
         for field in pb.CallStreamRequest.DESCRIPTOR.fields:
             assert field.message_type is not None
             rpc = field.message_type.name.removesuffix("Request")
             (method,) = (
                 getattr(each, field.name) for each in servicers if hasattr(each, field.name)
             )
-            counters = metrics.CALL_SECONDS.labels(rpc), metrics.CALLS.labels(rpc, "OK")
-            self._routes[field.name] = method, *counters
+            self._routes[field.name] = method, Meter(rpc)
 
     async def call_stream(
         self, inbox: Inbox[pb.CallStreamRequest]
@@ -29,10 +32,21 @@ class RelayingServicer:
         while message := await inbox.receive():
             if (name := message.WhichOneof("call")) is None:
                 raise InvalidArgumentError("the message holds no call", "INVALID_STREAM")
-            (method, seconds, succeeded), started = self._routes[name], time.perf_counter()
-            reply = await method(getattr(message, name))
-            seconds.observe(time.perf_counter() - started)
-            succeeded.inc()
+            reply = await self._carry(name, getattr(message, name))
             yield pb.CallStreamResponse(**{name: reply})
             if inbox.is_draining:
                 raise shutting_down()
+
+    async def _carry(self, name: str, request: Any) -> Any:
+        """It is admitted and counted as the unary call that it stands for."""
+        (method, meter), started, code = self._routes[name], time.perf_counter(), "CANCELLED"
+        try:
+            with closing(self._load.admit("unary")):
+                reply = await method(request)
+            code = "OK"
+            return reply
+        except Exception as error:
+            code = encode_error(error).code.name if isinstance(error, Error) else "INTERNAL"
+            raise
+        finally:
+            meter.record(code, started)
