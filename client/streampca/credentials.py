@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from streampca.addresses import is_loopback
 from streampca.errors import InvalidArgumentError
 
 File = str | os.PathLike[str]
-_YES = "1", "true", "yes", "on"
+_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,15 +38,27 @@ class Credentials:
         def read(name: str) -> str | None:
             return os.environ.get(f"STREAMPCA_{name}") or None
 
+        def is_set(name: str) -> bool:
+            # A slip of the pen must not turn TLS off.
+            if (word := (read(name) or "0").lower()) not in _YES + _NO:
+                raise _unusable(f"STREAMPCA_{name} must be one of {', '.join(_YES + _NO)}")
+            return word in _YES
+
         return Credentials(
             token=read("TOKEN"),
             token_file=read("TOKEN_FILE"),
-            tls=(read("TLS") or "").lower() in _YES,
+            tls=is_set("TLS"),
             ca_file=read("CA_FILE"),
             cert_file=read("CERT_FILE"),
             key_file=read("KEY_FILE"),
-            allow_cleartext_token=(read("ALLOW_CLEARTEXT_TOKEN") or "").lower() in _YES,
+            allow_cleartext_token=is_set("ALLOW_CLEARTEXT_TOKEN"),
         )
+
+
+def given_or_from_environment(given: Credentials | None) -> Credentials:
+    if not isinstance(given, Credentials | None):
+        raise _unusable(f"credentials must be a Credentials; got a {type(given).__name__}")
+    return given or Credentials.from_environment()
 
 
 def channel_credentials(given: Credentials) -> grpc.ChannelCredentials | None:
@@ -53,16 +66,26 @@ def channel_credentials(given: Credentials) -> grpc.ChannelCredentials | None:
         return None
     if bool(given.cert_file) != bool(given.key_file):
         raise _unusable("mutual TLS needs both cert_file and key_file")
-    files = given.ca_file, given.key_file, given.cert_file
-    return grpc.ssl_channel_credentials(*(_read(file) if file else None for file in files))
+    contents = [_read(given, name) for name in ("ca_file", "key_file", "cert_file")]
+    # gRPC would report bad files only as a failure to connect.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if given.ca_file:
+            context.load_verify_locations(given.ca_file)
+    except ssl.SSLError:
+        raise _unusable("ca_file holds no PEM certificate") from None
+    try:
+        if given.cert_file:
+            context.load_cert_chain(given.cert_file, given.key_file, password="")
+    except ssl.SSLError:
+        raise _unusable("cert_file and key_file must be PEM, unencrypted, and a pair") from None
+    return grpc.ssl_channel_credentials(*contents)
 
 
 def call_metadata(given: Credentials, address: str) -> tuple[tuple[str, str], ...] | None:
-    token = given.token or (
-        given.token_file and _read(given.token_file).decode("utf-8-sig", "replace")
-    )
     if not (given.token or given.token_file):
         return None
+    token = given.token or (_read(given, "token_file") or b"").decode("utf-8-sig", "replace")
     # gRPC's own complaint about a header would quote it.
     if not (isinstance(token, str) and re.fullmatch(r"[!-~]+", token := token.strip())):
         raise _unusable("the token must be one word of printable ASCII")
@@ -78,12 +101,12 @@ def _uses_tls(given: Credentials) -> bool:
     return bool(given.tls or given.ca_file or given.cert_file or given.key_file)
 
 
-def _read(file: File) -> bytes:
+def _read(given: Credentials, name: str) -> bytes | None:
     try:
-        return Path(file).read_bytes()
+        return Path(file).read_bytes() if (file := getattr(given, name)) else None
     except OSError as error:
-        # Not the name, in case a secret was given in its place.
-        raise _unusable(f"a file of the credentials cannot be read: {error.strerror}") from None
+        # Not the path, in case a secret was given in its place.
+        raise _unusable(f"{name} cannot be read: {error.strerror}") from None
 
 
 def _unusable(message: str) -> InvalidArgumentError:

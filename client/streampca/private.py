@@ -10,7 +10,7 @@ from pathlib import Path
 
 from streampca.blocking.client import Client
 from streampca.credentials import Credentials
-from streampca.errors import UnavailableError
+from streampca.errors import InvalidArgumentError, UnavailableError
 
 
 @contextmanager
@@ -20,6 +20,9 @@ def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
     Its models go with it, unless `store` names a directory to keep them in. It ends with the
     block, or with this process.
     """
+    if store == "":
+        # The server would take it for no setting at all, and open the user's default store.
+        raise InvalidArgumentError("the store is ''; give a directory, or None", "INVALID_OPTION")
     with (
         tempfile.TemporaryDirectory(prefix="streampca-") as private,
         # A socket's path may have about 100 bytes, and TMPDIR alone can be longer.
@@ -34,10 +37,12 @@ def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
         environment = {
             k: v for k, v in os.environ.items() if not k.upper().startswith("STREAMPCA_")
         }
+        # Not a flag, which other users can read: a database's URL may hold a password.
+        environment["STREAMPCA_STORE"] = os.fspath(store)
         with (
             log.open("wb") as errors,
             subprocess.Popen(
-                [*command, f"--listen={address}", f"--store={os.fspath(store)}"],
+                [*command, f"--listen={address}"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

@@ -7,24 +7,37 @@ import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
+from streampca.credentials import Credentials, channel_credentials
+from streampca.errors import Error
 from streampca.wire.status import decode_error
 
 _SERVICE = "streampca.v1.PcaService"
 _TIMEOUT_SECONDS = 3
+# Docker hands its proxy settings to containers, and a probe must ask the server itself.
+_OPTIONS = [("grpc.enable_http_proxy", 0)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m streampca.probe", description=__doc__)
     parser.add_argument("address", help="HOST:PORT or unix:PATH")
-    address = parser.parse_args().address
-    # Docker hands its proxy settings to containers, and a probe must ask the server itself.
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-        try:
-            reply = HealthStub(channel).Check(
-                HealthCheckRequest(service=_SERVICE), timeout=_TIMEOUT_SECONDS
-            )
-        except grpc.RpcError as failure:
-            sys.exit(str(decode_error(failure, address)))
+    parser.add_argument(
+        "--plain", action="store_true", help="no TLS, whatever STREAMPCA_CA_FILE and its like say"
+    )
+    arguments = parser.parse_args()
+    address = arguments.address
+    try:
+        tls = None if arguments.plain else channel_credentials(Credentials.from_environment())
+        with (
+            grpc.secure_channel(address, tls, _OPTIONS)
+            if tls
+            else grpc.insecure_channel(address, _OPTIONS)
+        ) as channel:
+            request = HealthCheckRequest(service=_SERVICE)
+            reply = HealthStub(channel).Check(request, timeout=_TIMEOUT_SECONDS)
+    except grpc.RpcError as failure:
+        sys.exit(str(decode_error(failure, address)))
+    except Error as error:
+        sys.exit(str(error))
     if reply.status != HealthCheckResponse.SERVING:
         sys.exit(f"streampca at {address} is not serving")
 

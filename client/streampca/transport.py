@@ -7,7 +7,12 @@ import grpc
 
 from streampca.addresses import is_loopback
 from streampca.calls.steps import Rpc
-from streampca.credentials import Credentials, call_metadata, channel_credentials
+from streampca.credentials import (
+    Credentials,
+    call_metadata,
+    channel_credentials,
+    given_or_from_environment,
+)
 from streampca.lines import Lines
 from streampca.v1.pca_pb2_grpc import PcaServiceStub
 
@@ -51,7 +56,7 @@ class Endpoint:
 
 
 def endpoints(addresses: Sequence[str], credentials: Credentials | None) -> dict[str, Endpoint]:
-    credentials = credentials or Credentials.from_environment()
+    credentials = given_or_from_environment(credentials)
     return {address: Endpoint(address, credentials) for address in addresses}
 
 

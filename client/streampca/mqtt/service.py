@@ -15,10 +15,13 @@ from streampca.errors import (
     FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
+    PermissionDeniedError,
+    UnauthenticatedError,
     quote,
 )
 from streampca.limits import check_monitored_width, check_name
 from streampca.moments import Array
+from streampca.mqtt.faults import SetupError
 from streampca.mqtt.ledger import Ledger, SequenceLedger
 from streampca.mqtt.payloads import Document, RowReader, sensors_in
 from streampca.mqtt.routes import Route
@@ -52,6 +55,10 @@ class Service:
                 result = request()
             except REFUSALS:
                 raise
+            except (UnauthenticatedError, PermissionDeniedError) as error:
+                raise SetupError(
+                    f"{error}; check STREAMPCA_TOKEN or STREAMPCA_TOKEN_FILE"
+                ) from None
             except Error as error:
                 if error.reason != last_reason:
                     log.warning("waiting for the service", error=str(error))
@@ -121,9 +128,10 @@ class Feed:
         kind = "timestamp" if route.timestamp else "sequence" if route.sequence else "unnumbered"
         sender = xxhash.xxh3_128_hexdigest(f"{topic}\0{device}".encode())
         self._producer_id = f"mqtt-{kind}-{sender}"
-        position = service.call(partial(client.get_last_sequence, target.id, self._producer_id))
+        # Asking takes write scope, which a route that only scores must not need.
+        ask = partial(client.get_last_sequence, target.id, self._producer_id)
         self.ledger = (SequenceLedger if kind == "sequence" else Ledger)(
-            0 if route.learn == "none" else position
+            0 if route.learn == "none" else service.call(ask)
         )
         monitor = partial(
             client.monitor,

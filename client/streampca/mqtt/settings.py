@@ -23,7 +23,8 @@ class Flags(Route):
 
     config: FilePath | None = Field(default=None, description="a TOML file of settings and routes")
     server: str = Field(
-        default=DEFAULT_ADDRESS, description="streampca's address; also STREAMPCA_SERVER"
+        default=DEFAULT_ADDRESS,
+        description="streampca's addresses, apart by commas; also STREAMPCA_SERVER",
     )
     broker: str = Field(
         default="mqtt://127.0.0.1:1883", description="mqtt://HOST:PORT, or mqtts:// for TLS"

@@ -1,8 +1,9 @@
 """The estimator's parameters, its learning, and what its copies inherit."""
 
 import copy
+import dataclasses
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from streampca.calls.arguments import read_options
 from streampca.columns import Columns
+from streampca.credentials import Credentials
 from streampca.errors import Error, InvalidArgumentError
 from streampca.model import Model
 from streampca.options import DEFAULTS, Options
@@ -22,7 +24,7 @@ from streampca.sklearn.answers import FLOATS, Answers
 from streampca.sklearn.dimension import most_likely_count, truncated
 from streampca.sklearn.ledger import Home, Ledger
 from streampca.sklearn.native import fitted_attributes
-from streampca.sklearn.servers import address_of, client_of
+from streampca.sklearn.servers import Server
 
 # After `partial_fit`, these wait until one of them is read.
 _DERIVED = {
@@ -37,10 +39,13 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
     `n_components` is a count, a share of the variance, "mle", or None for all. `standardize`
     divides each column by its standard deviation, and `half_life` forgets old rows.
 
-    `server` is an address. It defaults to STREAMPCA_SERVER, and then to a private server that
-    lasts as long as this process. Nothing is stored there unless `model_id` is set, and then only
-    by this object: never by a clone, a copy or a pickle of it. `fit` overwrites a model that others
-    have written to only with `replace`.
+    `server` is an address, or several. It defaults to STREAMPCA_SERVER, and then to a private
+    server that lasts as long as this process. Nothing is stored there unless `model_id` is set, and
+    then only by this object: never by a clone, a copy or a pickle of it. `fit` overwrites a model
+    that others have written to only with `replace`.
+
+    `credentials` are the SDK's. A copy or a pickle leaves their `token` out, so give workers in
+    other processes a `token_file`, or use the environment.
 
     The other parameters are scikit-learn's. They choose among approximations, so they do nothing.
     """
@@ -59,7 +64,8 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         half_life: float | None = None,
         model_id: str | None = None,
         replace: bool = False,
-        server: str | None = None,
+        server: str | Sequence[str] | None = None,
+        credentials: Credentials | None = None,
         copy: bool = True,
         svd_solver: str = "auto",
         tol: float = 0.0,
@@ -74,7 +80,7 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         self.server, self.copy, self.svd_solver, self.tol = server, copy, svd_solver, tol
         self.iterated_power, self.n_oversamples = iterated_power, n_oversamples
         self.power_iteration_normalizer = power_iteration_normalizer
-        self.random_state, self.batch_size = random_state, batch_size
+        self.random_state, self.batch_size, self.credentials = random_state, batch_size, credentials
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn these rows in place of any before. A failure leaves the estimator as it was."""
@@ -110,12 +116,12 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
                 )
             if ledger is None:
                 ledger = self._new_ledger(X)
-                ledger.home = home
-                if (address := address_of(self.server)) is not None:
+                if (server := self._server()).addresses:
                     # Fail now, rather than at the first read after a long series of batches.
-                    client_of(address).list_models(prefix=uuid.uuid4().hex)
+                    server.client().list_models(prefix=uuid.uuid4().hex)
             elif (self._options(), home) != (ledger.options, ledger.home):
                 raise ValueError("the parameters have changed since the first rows; call fit")
+            ledger.home = home  # The credentials may be new.
             ledger.add(X)
             self._move_to(ledger)
         return self
@@ -126,7 +132,7 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         assert self._ledger is not None
         exact = self._solve(self._ledger).components
         signs = np.where(np.einsum("ij,ij->i", exact, self.components_) < 0, -1.0, 1.0)
-        home = Home(address_of(self.server), model_id)
+        home = Home(self._server(), model_id)
         return self._ledger.store(
             home, exact * signs[:, None], fix_count=self._counts_itself, overwrite=replace
         )
@@ -149,6 +155,8 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         state = dict(super().__getstate__())
         if self._ledger is not None:
             state["_ledger"] = copy.copy(self._ledger)
+        if isinstance(self.credentials, Credentials):
+            state["credentials"] = dataclasses.replace(self.credentials, token=None)
         return state | self._inheritance()
 
     def __sklearn_clone__(self) -> Any:
@@ -204,10 +212,13 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         shared: Any = {name: getattr(self, name) for name in ("whiten", "standardize", "half_life")}
         return read_options(shared | {"n_components": count}).over(DEFAULTS)
 
+    def _server(self) -> Server:
+        return Server.named(self.server, self.credentials)
+
     def _home(self) -> Home | None:
         if self.model_id is None or self.model_id == self._inherited_id:
             return None
-        return Home(address_of(self.server), self.model_id)
+        return Home(self._server(), self.model_id)
 
     def _inheritance(self) -> dict[str, str]:
         return {} if self.model_id is None else {"_inherited_id": self.model_id}
@@ -218,7 +229,7 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         return Ledger(options, Columns(X.shape[1], tuple(getattr(self, "feature_names_in_", ()))))
 
     def _solve(self, ledger: Ledger) -> Model:
-        model = ledger.solve(address_of(self.server))
+        model = ledger.solve(self._server())
         if not self._counts_itself:
             return model
         if self.n_components != "mle":

@@ -19,13 +19,13 @@ from streampca.model import Model
 from streampca.moments import Accumulator, Array, Batch, Moments
 from streampca.options import Options
 from streampca.sklearn.blocks import dense_blocks
-from streampca.sklearn.servers import client_of
+from streampca.sklearn.servers import Server
 
 
 class Home(NamedTuple):
     """Where a model is stored."""
 
-    address: str | None
+    server: Server
     model_id: str
 
 
@@ -60,9 +60,9 @@ class Ledger:
             return
         if not self.revision:
             with suppress(NotFoundError):
-                info = client_of(self.home.address).get_model_info(self.home.model_id)
+                info = self.home.server.client().get_model_info(self.home.model_id)
                 self._check_order(info.feature_names or ())
-        done = client_of(self.home.address).partial_fit(
+        done = self.home.server.client().partial_fit(
             self.home.model_id,
             X if isinstance(X, np.ndarray) else dense_blocks(X),
             feature_names=self.columns.names,
@@ -75,13 +75,13 @@ class Ledger:
         else:
             self._catch_up(self.home)
 
-    def solve(self, address: str | None) -> Model:
+    def solve(self, server: Server) -> Model:
         if self.home is not None:
             # A stored model has steady signs. If it has moved on or gone, the moments still serve.
             with suppress(NotFoundError):
-                client = client_of(self.home.address)
+                client = self.home.server.client()
                 return client.get_model(self.home.model_id, revision=self.revision)
-        return client_of(address).decompose(self.moments(), **asdict(self.options))
+        return server.client().decompose(self.moments(), **asdict(self.options))
 
     def store(
         self, home: Home, components: Array | None, *, fix_count: bool, overwrite: bool
@@ -94,19 +94,19 @@ class Ledger:
         contents = modelfile.Contents(options, self.columns, self.moments(), kept, none)
         modelfile.write(file := io.BytesIO(), contents)
         file.seek(0)
-        return client_of(home.address).import_model(home.model_id, file, replace=overwrite)
+        return home.server.client().import_model(home.model_id, file, replace=overwrite)
 
     def is_only_author_of(self, home: Home) -> bool:
         """Whether replacing that model would lose nobody else's rows."""
         if home == self.home and not self._is_shared:
             with suppress(NotFoundError):
-                info = client_of(home.address).get_model_info(home.model_id)
+                info = home.server.client().get_model_info(home.model_id)
                 return info.revision == self.revision
         return False
 
     def _catch_up(self, home: Home) -> None:
         """Take the stored model's state, after others have written to it."""
-        client_of(home.address).export_model(home.model_id, file := io.BytesIO())
+        home.server.client().export_model(home.model_id, file := io.BytesIO())
         contents = modelfile.read(file)
         self._check_order(contents.columns.names)
         self._start_from(contents.moments)
