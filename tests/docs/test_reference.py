@@ -2,11 +2,17 @@
 
 import ast
 import re
+from dataclasses import fields
+
+from prometheus_client import Counter, Gauge, Histogram
 
 import streampca
 from streampca.v1 import pca_pb2 as pb
+from streampca_server import metrics
 from streampca_server.settings import Settings
 from tests.support.data import ROOT
+
+KINDS = Counter, Gauge, Histogram
 
 
 def named_in(page):
@@ -37,7 +43,19 @@ def test_every_client_method_is_listed():
     assert methods - {"address", "close"} <= named_in("sdk.md")
 
 
-def test_every_setting_is_listed():
-    assert {f"--{name.replace('_', '-')}" for name in Settings.model_fields} <= named_in(
-        "server.md"
-    )
+def test_the_table_of_settings_holds_exactly_the_settings():
+    table = (ROOT / "docs/operations.md").read_text().split("\n## ")[1]
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", table, re.M))
+    flags = {f"--{name.replace('_', '-')}" for name in Settings.model_fields}
+    assert set(re.findall("`(.*?)`", first_cells)) == flags - {"--tokens"} | {"STREAMPCA_TOKENS"}
+
+
+def test_the_table_of_metrics_holds_exactly_the_metrics():
+    families = (each.describe()[0] for each in vars(metrics).values() if isinstance(each, KINDS))
+    served = {each.name + "_total" * (each.type == "counter") for each in families}
+    assert {name for name in named_in("operations.md") if name.startswith("streampca_")} == served
+
+
+def test_every_credential_is_listed_with_its_variable():
+    names = {field.name for field in fields(streampca.Credentials)}
+    assert names | {f"STREAMPCA_{name.upper()}" for name in names} <= named_in("security.md")
