@@ -29,7 +29,7 @@ require_loopback() {
 conclude() {
   docker kill --signal TERM "$1" >/dev/null
   docker logs --follow "$1"
-  [[ $(docker wait "$1") == 0 ]]
+  [[ $(docker wait "$1") == 0 ]] && docker rm "$1" >/dev/null
 }
 
 finish() {

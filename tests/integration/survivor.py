@@ -1,4 +1,4 @@
-"""The two halves of the restart check in checks/service.sh: `plant` a model, and later `find` it."""
+"""The restart check in checks/service.sh: `plant` a model, and later `find` it."""
 
 import os
 import sys

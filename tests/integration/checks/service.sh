@@ -31,4 +31,8 @@ check_restart() {
   step "It survives a new container too, so it is in the volume"
   compose up --wait --force-recreate streampca
   in_tests python -m tests.integration.survivor find
+
+  step "The image's own command backs it up while it serves"
+  compose exec -T streampca streampca-store backup /tmp/backup
+  compose cp streampca:/tmp/backup/streampca.db - | grep --count --text survivor
 }
