@@ -34,7 +34,9 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    # All output has been flushed, or has failed. Python would try that again, and exit with 120.
+    os._exit(code)
 
 
 if __name__ == "__main__":

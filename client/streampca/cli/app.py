@@ -1,5 +1,6 @@
 """The commands, by name."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -33,7 +34,7 @@ def _root(
     """Exact PCA on files and streams. To begin: streampca fit FILE"""
 
 
-for _name, _command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "fit": learning.fit,
     "partial-fit": learning.partial_fit,
     "transform": applying.transform,
@@ -47,5 +48,6 @@ for _name, _command in {
     "import": managing.import_model,
     "report": pictures.report,
     "image": pictures.image,
-}.items():
+}
+for _name, _command in _COMMANDS.items():
     app.command(_name)(with_groups(_command))

@@ -1,8 +1,8 @@
 """The one place where a command gets its client."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from platformdirs import user_data_path
@@ -27,7 +27,7 @@ def connect(place: Place) -> AbstractContextManager["streampca.Client"]:
 
 
 @contextmanager
-def connecting(place: Place) -> Iterator[Callable[[], "streampca.Client"]]:
-    """Yields a function that waits for the client, so that a file is read as the server starts."""
+def connecting(place: Place) -> Iterator[Future["streampca.Client"]]:
+    """A client to come, so that a file can be read while the server starts."""
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
-        yield pool.submit(stack.enter_context, connect(place)).result
+        yield pool.submit(stack.enter_context, connect(place))

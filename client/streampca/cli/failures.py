@@ -15,6 +15,7 @@ class Exit(IntEnum):
     SERVER_FAULT = 6
     MISSING_EXTRA = 7
     ALARM = 8
+    DENIED = 9
     INTERRUPTED = 130
     BROKEN_PIPE = 141
 
@@ -35,6 +36,8 @@ _CODES: dict[type[Exception], Exit] = {
     errors.UnavailableError: Exit.UNAVAILABLE,
     errors.DeadlineExceededError: Exit.UNAVAILABLE,
     errors.AbortedError: Exit.UNAVAILABLE,
+    errors.UnauthenticatedError: Exit.DENIED,
+    errors.PermissionDeniedError: Exit.DENIED,
     errors.DataLossError: Exit.SERVER_FAULT,
     errors.InternalError: Exit.SERVER_FAULT,
     ModuleNotFoundError: Exit.MISSING_EXTRA,

@@ -1,22 +1,15 @@
-"""What a model asks of a table, and a table's rows as the SDK takes them."""
+"""What a model asks of a table."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from streampca.blocking.client import Client
 from streampca.cli.options import STANDARD_STREAM
-from streampca.cli.reading.source import PIECE_BYTES
-from streampca.cli.reading.table import Purpose, Table
+from streampca.cli.reading.table import Purpose
 from streampca.cli.terminal import is_stdout_a_file
 from streampca.columns import Columns
 from streampca.errors import NotFoundError
 from streampca.model import Model, ModelInfo
-from streampca.moments import Array
 
 
 def info_if_any(pca: Client, model_id: str) -> ModelInfo | None:
@@ -48,25 +41,3 @@ def purpose_for(model: Model | ModelInfo, output: Path | None) -> Purpose:
         # A bar would garble rows that are printed beside it, also by the next command of a pipe.
         shows_progress=output != STANDARD_STREAM or is_stdout_a_file(),
     )
-
-
-@contextmanager
-def training_data(table: Table) -> Iterator[dict[str, Any]]:
-    """The keywords of `fit` or `partial_fit` for the whole table."""
-    names = {"feature_names": table.feature_names}
-    if table.selection.weight is None:
-        yield names | {"X": (block.rows for block in table.blocks)}
-        return
-    # The SDK takes all the weights before any row, so the rows wait on disk.
-    with tempfile.TemporaryFile() as file:
-        weights, width = [], len(table.selection.features)
-        for block in table.blocks:
-            file.write(block.rows.tobytes())
-            weights.append(np.array(block.weights))
-        file.seek(0)
-
-        def rows() -> Iterator[Array]:
-            while data := file.read(8 * width * max(1, PIECE_BYTES // (8 * width))):
-                yield np.frombuffer(data).reshape(-1, width)
-
-        yield names | {"X": rows(), "sample_weight": np.concatenate(weights)}

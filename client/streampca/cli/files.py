@@ -5,10 +5,11 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from streampca.cli.options import STANDARD_STREAM
-from streampca.cli.terminal import emit
+from streampca.cli.terminal import emit, send
 
 Write = Callable[[bytes], object]
 
@@ -20,7 +21,7 @@ def writing(path: Path) -> Iterator[Write]:
         yield emit
     elif path.exists() and not path.is_file():
         with path.open("wb") as device:
-            yield lambda data: (device.write(data), device.flush())
+            yield partial(send, device)
     else:
         with _draft_of(path) as draft, draft.open("wb") as file:
             yield file.write

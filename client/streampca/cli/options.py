@@ -85,7 +85,8 @@ class DecimalMark(StrEnum):
 @dataclass(frozen=True)
 class Place:
     server: Annotated[
-        str | None, _server("HOST:PORT, or set STREAMPCA_SERVER.", metavar="ADDRESS")
+        str | None,
+        _server("HOST:PORT[,HOST:PORT...], or set STREAMPCA_SERVER.", metavar="ADDRESS"),
     ] = None
     store: Annotated[
         str | None,

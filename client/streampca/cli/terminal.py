@@ -1,9 +1,9 @@
 """Results go to standard output, and messages to standard error."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from streampca.cli.failures import Exit
 
@@ -17,7 +17,9 @@ def printable(text: str, length: int = _LONGEST_LINE) -> str:
 
 
 def note(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    # A message that cannot be shown is no reason to give up the work, or to change its exit code.
+    with suppress(OSError):
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def say(text: str) -> None:
@@ -25,15 +27,17 @@ def say(text: str) -> None:
 
 
 def emit(data: bytes) -> None:
+    send(sys.stdout.buffer, data)
+
+
+def send(stream: BinaryIO, data: bytes) -> None:
     try:
         rest = memoryview(data)
         while rest:  # Under PYTHONUNBUFFERED, a write may take only a part.
-            rest = rest[sys.stdout.buffer.write(rest) :]
-        sys.stdout.buffer.flush()
+            rest = rest[stream.write(rest) :]
+        stream.flush()
     except BrokenPipeError:
-        # The reader has had enough, as `head` does. Python would complain when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(Exit.BROKEN_PIPE)
+        sys.exit(Exit.BROKEN_PIPE)  # The reader has had enough, as `head` does.
 
 
 def is_stdout_a_file() -> bool:

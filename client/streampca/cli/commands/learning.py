@@ -20,11 +20,6 @@ from streampca.cli.options import (
 )
 from streampca.cli.terminal import printable, say
 
-Weights = Annotated[
-    str | None,
-    Option(metavar="COLUMN", help="How many times each row counts.", rich_help_panel="Columns"),
-]
-
 
 def fit(
     file: InputFile = STANDARD_STREAM,
@@ -32,7 +27,6 @@ def fit(
     model_id: NewId = None,
     replace: Replace = False,
     as_json: AsJson = False,
-    weights: Weights = None,
     recipe: Recipe,
     reading: Reading,
     place: Place,
@@ -41,13 +35,14 @@ def fit(
     model_id = default_id(file) if model_id is None else model_id
     with connecting(place) as client:
         from streampca.cli.describing import mention_gaps, say_model
-        from streampca.cli.feeding import gap_advice, training_data
+        from streampca.cli.feeding import gap_advice
+        from streampca.cli.fitting import fit_table
         from streampca.cli.reading.table import Purpose, open_table
 
         advice = gap_advice(recipe.missing, model_exists=False)
-        purpose = Purpose(expected=None, gap_advice=advice, is_learning=True, weights=weights)
-        with open_table(file, reading, purpose) as table, training_data(table) as data:
-            model = client().fit(model_id, replace=replace, **data, **recipe.keywords())
+        purpose = Purpose(expected=None, gap_advice=advice, is_learning=True)
+        with open_table(file, reading, purpose) as table:
+            model = fit_table(client, model_id, table, recipe, replace=replace)
         mention_gaps(model.gaps)
         say_model(model, as_json=as_json, left_out=table.label_names)
 
@@ -60,7 +55,6 @@ def partial_fit(
         bool, Option("--follow", help="Keep rows as they come, and not only once all have.")
     ] = False,
     as_json: AsJson = False,
-    weights: Weights = None,
     recipe: Recipe,
     reading: Reading,
     place: Place,
@@ -68,7 +62,7 @@ def partial_fit(
     """Add a table's rows to a model, which is made if there is none."""
     with connect(place) as pca:
         from streampca.cli.describing import mention_gaps, say_json
-        from streampca.cli.feeding import gap_advice, info_if_any, input_columns, training_data
+        from streampca.cli.feeding import gap_advice, info_if_any, input_columns
         from streampca.cli.reading.table import Purpose, open_table
         from streampca.display import counted
         from streampca.gaps import NO_GAPS
@@ -80,23 +74,18 @@ def partial_fit(
             gap_advice=gap_advice(missing, model_exists=info is not None),
             is_learning=True,
             is_prompt=follow,
-            weights=weights,
         )
         with open_table(file, reading, purpose) as table:
-            if follow:
-                gaps, keywords = NO_GAPS, recipe.keywords() | {"feature_names": table.feature_names}
-                for block in table.blocks:
-                    done = pca.partial_fit(
-                        model_id, block.rows, sample_weight=block.weights, **keywords
-                    )
-                    gaps = gaps.plus(done.gaps)
-                done = dataclasses.replace(done, gaps=gaps)
-            else:
-                with training_data(table) as data:
-                    done = pca.partial_fit(model_id, **data, **recipe.keywords())
-        mention_gaps(done.gaps)
+            gaps, keywords = NO_GAPS, recipe.keywords()
+            # Each write is whole, so a table that is not followed counts in full or not at all.
+            for rows in table.rows() if follow else [table.rows()]:
+                done = pca.partial_fit(
+                    model_id, rows, feature_names=table.feature_names, **keywords
+                )
+                gaps = gaps.plus(done.gaps)
+        mention_gaps(gaps)
         if as_json:
-            say_json(done)
+            say_json(dataclasses.replace(done, gaps=gaps))
         else:
-            rows = counted(done.n_samples, "row")
-            say(f"Model {printable(model_id)}, revision {done.revision}: {rows} in all")
+            total = counted(done.n_samples, "row")
+            say(f"Model {printable(model_id)}, revision {done.revision}: {total} in all")

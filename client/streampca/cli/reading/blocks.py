@@ -12,7 +12,7 @@ from streampca.cli.reading.numbers import looks_numeric
 from streampca.cli.reading.selection import Selection
 from streampca.cli.reading.source import Cells, Source
 from streampca.errors import quote
-from streampca.limits import MAX_VALUE, MAX_WEIGHT
+from streampca.limits import MAX_VALUE
 from streampca.moments import Array, Mask
 
 
@@ -21,7 +21,6 @@ class Block:
     """`labels` are the other columns of the same rows, in the order of the selection's."""
 
     rows: Array
-    weights: Array | None
     labels: list[pl.Series]
     lines: NDArray[np.int64]
 
@@ -32,34 +31,26 @@ class Converter:
     def __init__(self, source: Source, selection: Selection, gap_advice: str | None) -> None:
         self._source, self._selection, self._gap_advice = source, selection, gap_advice
         self._marker_values = source.notation.marker_values()
-        weight = [] if selection.weight is None else [selection.weight]
-        self.numeric = [*selection.features, *weight]
 
     def convert(self, cells: Cells) -> Block:
         columns, selection = cells.frame.get_columns(), self._selection
-        values = self._numbers(columns, cells)
+        rows = self._numbers(columns, cells)
         if self._marker_values:
-            values = np.where(np.isin(values, self._marker_values), np.nan, values)
-        rows, weights = values, None
-        if selection.weight is not None:
-            rows, weights = values[:, :-1], values[:, -1]
-            is_bad = ~((weights >= 0) & (weights <= MAX_WEIGHT))
-            advice = f"a weight must be from 0 to {MAX_WEIGHT:g}"
-            self._refuse(is_bad[:, None], [selection.weight], cells, advice)
+            rows = np.where(np.isin(rows, self._marker_values), np.nan, rows)
         # NaN fails this too, so one pass clears nearly every block.
         if rows.size and not -MAX_VALUE <= rows.min() <= rows.max() <= MAX_VALUE:
             advice = f"values must be finite and at most {MAX_VALUE:g} in size"
-            self._refuse(np.abs(rows) > MAX_VALUE, self.numeric, cells, advice)
+            self._refuse(np.abs(rows) > MAX_VALUE, cells, advice)
             if self._gap_advice:
                 advice = f"that is a missing value, so {self._gap_advice}"
-                self._refuse(np.isnan(rows), self.numeric, cells, advice)
+                self._refuse(np.isnan(rows), cells, advice)
         for column, kind in selection.doubted.items():
             self._refuse_late_numbers(columns[column], column, kind, cells)
-        return Block(rows, weights, [columns[column] for column in selection.labels], cells.lines)
+        return Block(rows, [columns[column] for column in selection.labels], cells.lines)
 
     def _numbers(self, columns: list[pl.Series], cells: Cells) -> Array:
         parsed, strays = [], []
-        for column in self.numeric:
+        for column in self._selection.features:
             values = columns[column]
             if values.dtype != pl.Float64:
                 values, is_stray = self._source.notation.parse(values, column)
@@ -101,10 +92,10 @@ class Converter:
             )
             raise self._error(cells, step * int(is_number.arg_true()[0]), column, advice)
 
-    def _refuse(self, is_bad: Mask, columns: list[int], cells: Cells, advice: str) -> None:
+    def _refuse(self, is_bad: Mask, cells: Cells, advice: str) -> None:
         if is_bad.any():
             row, index = divmod(int(is_bad.argmax()), is_bad.shape[1])
-            raise self._error(cells, row, columns[index], advice)
+            raise self._error(cells, row, self._selection.features[index], advice)
 
     def _error(self, cells: Cells, row: int, column: int, advice: str) -> InputError:
         cell = cells.frame.item(row, column)

@@ -10,9 +10,12 @@ from streampca.cli.options import Reading
 from streampca.cli.reading.numbers import looks_numeric, markers_of
 from streampca.cli.reading.numeric_header import may_be_names
 from streampca.cli.reading.splitting import SPACE, Row, usual_width
+from streampca.display import counted
 from streampca.errors import quote, quote_some
 
-_UNIT = re.compile(r"[\[(].*[\])]|.*[%°/²³].*|[kmcµ]?(m|g|s|l|V|A|W|Pa|Hz|bar)|pp[mb]|rpm|-|")
+_UNIT = re.compile(
+    r"[\[(]\D.*[\])]|[^\d#]*[%°/²³$€£¥]([^\d#]+[23]?)?|[kmcµ]?(m|g|s|l|V|A|W|Pa|Hz|bar)|pp[mb]|rpm"
+)
 _FEWEST_VOTERS = 12
 _VOTING_CELLS = 1 << 13
 
@@ -43,7 +46,7 @@ class _Finder:
         self._markers = markers_of(reading)
         self._width = usual_width(rows)
         if not self._width:
-            raise NoTableError(f"found no numbers in its first {len(rows):,} rows")
+            raise NoTableError(f"found no numbers in its first {counted(len(rows), 'row')}")
         regular = [row for row in rows if len(row.cells) == self._width]
         voters = regular[-max(_FEWEST_VOTERS, _VOTING_CELLS // self._width) :]
         self._body = [row for row in voters if row.n_numbers] or regular
@@ -133,17 +136,28 @@ class _Finder:
 
     def _choose_header(self, candidates: Sequence[int]) -> Layout:
         last = candidates[-1]
-        if last - 1 in candidates and self._rows[last - 1].line + 1 == self._rows[last].line:
-            upper, lower = self._rows[last - 1 : last + 1]
-            units = self._in_numeric_columns(self._names(lower) or [])
-            if all(map(_UNIT.fullmatch, units)):
-                return self._below(last - 1, n_rows=2)
-            if len(self._numeric) == 1:
-                raise InputError(
-                    f"line {lower.line}, column {self._numeric[0] + 1} has {quote(units[0])}; "
-                    f"correct it, or give --skip {upper.line} if that line is the header"
-                )
+        for index in (last - 1, last):
+            if index in candidates and self._has_units_below(index):
+                return self._below(index, n_rows=2)
+        upper, lower = self._rows[last - 1], self._rows[last]
+        if len(self._numeric) == 1 and last - 1 in candidates and upper.line + 1 == lower.line:
+            (word,) = self._in_numeric_columns(self._names(lower) or [])
+            raise InputError(
+                f"line {lower.line}, column {self._numeric[0] + 1} has {quote(word)}; "
+                f"correct it, or give --skip {upper.line} if that line is the header"
+            )
         return self._below(last)
+
+    def _has_units_below(self, index: int) -> bool:
+        below = self._rows[index + 1 : index + 2]
+        if not below or below[0].line != self._rows[index].line + 1:
+            return False
+        if (names := self._names(below[0])) is None:
+            return False
+        cells = [
+            cell for cell in self._in_numeric_columns(names) if cell.lower() not in self._markers
+        ]
+        return bool(cells) and all(map(_UNIT.fullmatch, cells))
 
     def _below(self, index: int, n_rows: int = 1) -> Layout:
         row = self._rows[index]

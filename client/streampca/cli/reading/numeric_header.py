@@ -27,7 +27,8 @@ def may_be_names(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     is_sequence = (is_even or len(first) > 7) and is_alone_ordered and (is_many or is_alone_whole)
     is_positions = is_alone_whole and (first == np.arange(len(first))).all()
     is_far = is_many and (np.abs(first - (low + high) / 2) > 3 * (high - low)).all()
-    is_years = is_whole and (abs(first - 2000) < 200).all() and not (abs(others - 2000) < 200).any()
+    is_alone_recent = is_alone_whole or not (abs(others - 2000) < 200).any()
+    is_years = is_whole and (abs(first - 2000) < 200).all() and is_alone_recent
     has_empty_corner = not cells[0].strip() and all(row[0].strip() for row in below)
     return bool(is_sequence or is_positions or is_far or is_years or has_empty_corner)
 

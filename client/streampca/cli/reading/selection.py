@@ -26,7 +26,6 @@ class Selection:
     features: Sequence[int]
     labels: Sequence[int]
     guessed: Mapping[int, Kind]
-    weight: int | None
 
     @property
     def doubted(self) -> Mapping[int, Kind]:
@@ -34,13 +33,10 @@ class Selection:
         return {c: kind for c, kind in self.guessed.items() if kind not in _NUMERIC_LABELS}
 
 
-def select(
-    source: Source, reading: Reading, expected: Columns | None, weights: str | None
-) -> Selection:
+def select(source: Source, reading: Reading, expected: Columns | None) -> Selection:
     """`expected` are the columns of the model, if there is one already."""
-    weight = None if weights is None else find_column(source, weights)
     excluded, included = _find_all(source, reading.exclude), _find_all(source, reading.include)
-    kinds = {c: kind_of(source, c) for c in range(source.width) if c != weight}
+    kinds = {c: kind_of(source, c) for c in range(source.width)}
     offered = [column for column in kinds if column not in excluded]
     is_guess = False
     if reading.columns:
@@ -68,7 +64,7 @@ def select(
                 f"Warning: {source.mention(column)} rises in even steps, like a time or an index. "
                 f"If it is one, give --exclude {column + 1}."
             )
-    return Selection(features, labels, guessed, weight)
+    return Selection(features, labels, guessed)
 
 
 def score_columns(source: Source) -> Columns | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from streampca.cli.reading.numbers import Notation
 from streampca.errors import quote
 
-PIECE_BYTES = 4 << 20
+PIECE_BYTES = 8 << 20
 SAMPLE_ROWS = 1000
 
 

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import os
 import select
+import signal
 import stat
 import sys
 import zlib
@@ -79,7 +80,7 @@ class Stream:
             blocks = (block.replace(b"\r", b"\n") for block in blocks)
         whole, line = _whole_lines(blocks), 1
         for data in _without_last(whole, footer) if footer else whole:
-            count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            count = _count_lines(data)
             yield Chunk(data.removeprefix(codecs.BOM_UTF8), line, count)
             line += count
 
@@ -110,8 +111,16 @@ def open_stream(path: Path, *, is_prompt: bool) -> Iterator[Stream]:
     is_stdin = path == STANDARD_STREAM
     if is_stdin and sys.stdin.isatty():
         raise UsageError("name a file, or pipe rows to standard input")
+    # Importing Polars makes Ctrl-C restart a read or a write, which on an idle pipe never ends.
+    signal.siginterrupt(signal.SIGINT, True)
     with open(sys.stdin.fileno() if is_stdin else path, "rb", 0, closefd=not is_stdin) as file:
         yield Stream(file, is_gzip=path.suffix == ".gz", is_prompt=is_prompt)
+
+
+def _count_lines(data: bytes) -> int:
+    """In a third of the time of `bytes.count`, and without holding the GIL."""
+    codes, step = np.frombuffer(data, np.uint8), 1 << 18
+    return sum(int(np.count_nonzero(codes[i : i + step] == 10)) for i in range(0, len(codes), step))
 
 
 def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:

@@ -20,7 +20,8 @@ from streampca.cli.reading.source import Piece, Source
 from streampca.cli.reading.stream import open_stream
 from streampca.cli.reading.suspicions import may_be_transposed, refusing_totals, undeclared_marker
 from streampca.cli.terminal import note, progress
-from streampca.columns import Columns
+from streampca.columns import Columns, Names
+from streampca.moments import Array
 
 _THREADS = min(os.cpu_count() or 1, 4)
 _READ_AHEAD = 2 * _THREADS
@@ -40,7 +41,6 @@ class Purpose:
     is_learning: bool = False
     is_prompt: bool = False
     is_scores: bool = False
-    weights: str | None = None
     shows_progress: bool = True
 
 
@@ -51,10 +51,13 @@ class Table:
     blocks: Iterator[Block]
     is_live: bool
 
+    def rows(self) -> Iterator[Array]:
+        return (block.rows for block in self.blocks)
+
     @property
-    def feature_names(self) -> list[str] | None:
-        names = [self.source.name(column) for column in self.selection.features]
-        return names if self.source.header else None
+    def feature_names(self) -> Names:
+        names = tuple(self.source.name(column) for column in self.selection.features)
+        return names if self.source.header else ()
 
     @property
     def label_names(self) -> list[str]:
@@ -71,11 +74,11 @@ def open_table(path: Path, reading: Reading, purpose: Purpose) -> Iterator[Table
             stream = stack.enter_context(open_stream(path, is_prompt=purpose.is_prompt))
             source = stack.enter_context(open_source(path, stream, reading, known_names))
             expected = score_columns(source) if purpose.is_scores else purpose.expected
-            selection = select(source, reading, expected, purpose.weights)
+            selection = select(source, reading, expected)
             if purpose.is_learning:
                 mention_left_out(source, selection)
             converter = Converter(source, selection, purpose.gap_advice)
-            pieces = source.pieces(set(converter.numeric))
+            pieces = source.pieces(set(selection.features))
             if stream.is_live:
                 parsed = (_parse(piece, converter) for piece in pieces)
             else:
@@ -103,6 +106,8 @@ def open_table(path: Path, reading: Reading, purpose: Purpose) -> Iterator[Table
     except UsageError:
         raise
     except (InputError, pl.exceptions.PolarsError) as error:
+        # Lines and columns are counted as they are after the swap.
+        name += ", transposed" if reading.transpose else ""
         raise InputError(f"{name}: {str(error).splitlines()[0]}") from None
 
 

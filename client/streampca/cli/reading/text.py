@@ -39,6 +39,7 @@ from streampca.errors import quote
 
 _SAMPLE_BYTES = 1 << 17
 _FEWEST_LINES = 25
+_MOST_TRANSPOSED_BYTES = 32 << 20
 
 
 def open_text(stream: Stream, reading: Reading, known_names: Sequence[str]) -> Source:
@@ -203,7 +204,15 @@ def _whole_rows(chunks: Iterator[Chunk], delimiter: str) -> Iterator[Chunk]:
 
 def _transposed(chunks: Iterator[Chunk], reading: Reading) -> Chunk:
     skip = reading.skip or 0
-    lines = [line for chunk in chunks for line in chunk.lines()][skip:]
+    lines, size = [], 0
+    for chunk in chunks:
+        if (size := size + len(chunk.data)) > _MOST_TRANSPOSED_BYTES:
+            raise InputError(
+                f"text of over {_MOST_TRANSPOSED_BYTES >> 20} MiB cannot be turned in memory; "
+                "give a .npy file, or one with a row on each line"
+            )
+        lines += chunk.lines()
+    del lines[:skip]
     delimiter = choose_delimiter(lines, reading)
     rows = list(split(lines, skip + 1, delimiter))
     for row in rows:
