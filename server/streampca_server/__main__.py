@@ -12,6 +12,8 @@ from streampca.errors import Error
 from streampca_server.logs import configure_logs
 from streampca_server.settings import Settings
 
+_LARGE_BLOCK_BYTES = 16 << 20
+
 
 def main() -> None:
     try:
@@ -22,6 +24,9 @@ def main() -> None:
     # Idle OpenBLAS threads spin for tens of milliseconds by default, on cores that calls need.
     # It reads this as it loads, so NumPy is imported only afterwards.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    # Freeing a large block teaches glibc to keep memory of that size (see mallopt's manual). It
+    # would otherwise map each message afresh, and the page faults would double a call's cost.
+    bytes(_LARGE_BLOCK_BYTES)
     if settings.workers > 1 and settings.worker_number is None:
         from streampca_server.workers import supervise as run
     else:

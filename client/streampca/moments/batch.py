@@ -10,6 +10,15 @@ from streampca.limits import MAX_VALUE, MAX_WEIGHT
 from streampca.moments.arrays import Array, Floats, Mask
 
 _SCAN_CELLS = 1 << 17
+# BLAS shares a longer dot product among threads, which take longer to wake than it does.
+_LONGEST_DOT = 10_000
+
+
+def is_surely_within(values: Floats, bound: float) -> bool:
+    """A quick test that no value is NaN or beyond ±bound. False may be a false alarm."""
+    if values.size <= _LONGEST_DOT:
+        return float(np.vdot(values, values)) ** 0.5 <= bound
+    return -bound <= float(values.min()) and float(values.max()) <= bound
 
 
 @dataclass(slots=True, eq=False)
@@ -48,8 +57,7 @@ class Batch:
 
     def check_values(self) -> None:
         rows = self.rows
-        # A small sum of squares clears every value in one pass, and NaN fails the comparison.
-        if rows.flags.c_contiguous and float(np.vdot(rows, rows)) <= MAX_VALUE**2:
+        if is_surely_within(rows, MAX_VALUE):
             return
         step = max(1, _SCAN_CELLS // rows.shape[1])
         for start in range(0, len(rows), step):

@@ -13,6 +13,7 @@ from streampca_server.numerics.lags import with_lags
 
 # Lags multiply the width, so a large batch is widened a block at a time.
 _BLOCK_BYTES = 4 << 20
+_CACHED_BYTES, _FEWEST_ROWS = 128 << 10, 256
 
 
 @dataclass(slots=True)
@@ -29,8 +30,8 @@ class Block:
     def apply(self, function: Callable[[Floats], Array]) -> Array:
         """One row of results for each row, and NaN for those that are skipped."""
         if self.skipped is None:
-            return function(self.rows)
-        kept = function(self.rows[~self.skipped])
+            return _in_cache(function, self.rows)
+        kept = _in_cache(function, self.rows[~self.skipped])
         result = np.full((len(self.rows), kept.shape[1]), np.nan)
         result[~self.skipped] = kept
         return result
@@ -53,7 +54,7 @@ class Lineup:
         order = Columns(batch.rows.shape[1], batch.names).order_for(self.columns)
         batch.may_have_gaps = options.allows_gaps
         batch.check()
-        step = max(256, _BLOCK_BYTES // (8 * options.n_features(self.columns.count)))
+        step = max(_FEWEST_ROWS, _BLOCK_BYTES // (8 * options.n_features(self.columns.count)))
         for start in range(0, len(batch.rows) or 1, step):
             part = batch.part(slice(start, start + step)).reordered(order)
             block = Block(part.rows, part.weights, count_gaps(part.rows, options.missing))
@@ -63,3 +64,11 @@ class Lineup:
                 block.n_early = options.lags - len(self.history)
                 block.rows, self.history = with_lags(part.rows, options.lags, self.history)
             yield block
+
+
+def _in_cache(function: Callable[[Floats], Array], rows: Floats) -> Array:
+    """A few rows at a time, whose products stay in the cache and wake none of BLAS's threads."""
+    step = max(_FEWEST_ROWS, _CACHED_BYTES // (8 * rows.shape[1]))
+    if len(rows) <= step:
+        return function(rows)
+    return np.concatenate([function(rows[at : at + step]) for at in range(0, len(rows), step)])

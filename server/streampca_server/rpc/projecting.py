@@ -9,6 +9,7 @@ from streampca.errors import InvalidArgumentError, ResourceExhaustedError, quote
 from streampca.gaps import NO_GAPS, has_gaps
 from streampca.limits import MAX_MESSAGE_BYTES
 from streampca.moments import Array, Batch
+from streampca.moments.batch import is_surely_within
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.matrix import read_matrix, row_spans, write_matrix
 from streampca.wire.options import write_gaps
@@ -140,7 +141,7 @@ async def _backward(
 def _answer(reply: pb.Matrix, result: Array, given: Batch, data_type: pb.DataType) -> None:
     """Write the result in the form and the type of what was given, if it fits that type."""
     largest = _LARGEST[given.rows.itemsize]
-    if not float(np.vdot(result, result)) <= largest:
+    if not is_surely_within(result, largest):
         was_skipped = has_gaps(given.rows) & np.isnan(result).all(axis=1)
         fits = (np.abs(result) <= largest).all(axis=1) | was_skipped
         if not fits.all():

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from streampca.moments import Array, Floats, Moments
+from streampca.moments.batch import is_surely_within
 from streampca.options import Options
 from streampca_server.numerics import imputing
 from streampca_server.numerics.monitoring.directions import directions_of
@@ -41,8 +42,8 @@ class Basis:
     def centred(self, rows: Floats) -> Array:
         """Deviations from the mean, with gaps filled so as to add nothing to the distance."""
         centred: Array = rows - self.mean
-        has_gaps = np.isnan(np.vdot(centred, centred))
-        return imputing.filled(centred, self.precision) if has_gaps else centred
+        is_complete = is_surely_within(centred, np.inf)
+        return centred if is_complete else imputing.filled(centred, self.precision)
 
     @np.errstate(all="ignore")
     def statistics(self, rows: Floats) -> Array:
