@@ -34,6 +34,10 @@ VALID = {
 UPLOADS = {"ImportModel": {"model_id": NEW, "data": b"PK"}, "Decompose": {"rows": matrix(B)}}
 STREAMS = [f"{name}Stream" for name in ("Fit", "PartialFit", "Transform", "InverseTransform")]
 STREAMS += ["ScoreStream"]
+CARRIED = {
+    field.message_type.name.removesuffix("Request"): field.name
+    for field in pb.CallStreamRequest.DESCRIPTOR.fields
+}
 LEARN = ["Fit", "FitStream", "PartialFit", "PartialFitStream"]
 GROW = LEARN[2:]
 PROJECT = ["Transform", "TransformStream"]
@@ -254,7 +258,9 @@ def _nothing_changes(stub, models):
 
 def test_the_table_covers_every_rpc():
     covered = {method for methods, *_ in CASES for method in methods}
-    assert covered == set(pb.DESCRIPTOR.services_by_name["PcaService"].methods_by_name)
+    assert covered | {"CallStream"} == set(
+        pb.DESCRIPTOR.services_by_name["PcaService"].methods_by_name
+    )
 
 
 @pytest.mark.parametrize(
@@ -267,6 +273,14 @@ def test_a_bad_field(stub, methods, changes, code, reason, naming):
         print(method)
         with refused(code, reason, naming):
             send(stub, method, changes)
+        if method in CARRIED:
+            with refused(code, reason, naming):
+                call(stub, "CallStream", {CARRIED[method]: VALID[method] | changes})
+
+
+def test_a_call_stream_message_without_a_call(stub):
+    with refused(INVALID, "INVALID_STREAM", "no call"):
+        call(stub, "CallStream", {})
 
 
 @pytest.mark.parametrize("method", STREAMS)
@@ -299,6 +313,6 @@ def test_bytes_that_are_no_message(server):
     for method in VALID:
         with refused(INVALID, "INVALID_MESSAGE", f"{method}Request"):
             list(channel.unary_stream(f"/streampca.v1.PcaService/{method}")(b"\xff\xff\xff"))
-    for method in (*STREAMS, *UPLOADS):
+    for method in (*STREAMS, *UPLOADS, "CallStream"):
         with refused(INVALID, "INVALID_MESSAGE", f"{method}Request"):
             list(channel.stream_stream(f"/streampca.v1.PcaService/{method}")(iter([b"\xff"])))

@@ -1,5 +1,6 @@
 """Rows with their weights, and the checks on their values."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ _LONGEST_DOT = 10_000
 def is_surely_within(values: Floats, bound: float) -> bool:
     """A quick test that no value is NaN or beyond ±bound. False may be a false alarm."""
     if values.size <= _LONGEST_DOT:
-        return float(np.vdot(values, values)) ** 0.5 <= bound
+        return math.sqrt(np.vdot(values, values)) <= bound
     return -bound <= float(values.min()) and float(values.max()) <= bound
 
 

@@ -1,0 +1,53 @@
+"""A few components of a large model come from an iteration, which must miss none of them."""
+
+import numpy as np
+import pytest
+
+import streampca
+from streampca_server.numerics import leading
+from tests.support.oracles import assert_near
+
+WIDTH, KEPT = 800, 6
+TAIL = np.linspace(0.5, 0.1, WIDTH - 8)
+SPECTRA = {
+    "apart": [90, 70, 50, 30, 20, 10, 5, 2, *TAIL],
+    "repeated": [90, 50, 50, 50, 50, 10, 5, 2, *TAIL],
+    "tied at the cut": [90, 70, 50, 30, 20, 10, 10, 10, *TAIL],
+    "flat": np.linspace(1.001, 1, WIDTH),
+    "steep": [1e6, 1e4, 1e2, 10, 5, 3, 2, 1, *TAIL],
+    "low rank": [90, 70, 50, 30, 20, 10, 5, 2, *(0 * TAIL)],
+}
+
+
+@pytest.fixture(scope="module")
+def bases():
+    rng = np.random.default_rng(8)
+    scores = rng.normal(size=(WIDTH + 50, WIDTH))
+    axes = np.linalg.qr(rng.normal(size=(WIDTH, WIDTH))).Q
+    return np.linalg.qr(scores - scores.mean(axis=0)).Q * np.sqrt(len(scores) - 1), axes
+
+
+@pytest.mark.parametrize("name", SPECTRA)
+def test_planted_variances_come_back(address, bases, name):
+    (scores, axes), variances = bases, np.array(SPECTRA[name])
+    assert leading.is_worthwhile(WIDTH, KEPT)
+    with streampca.Client(address) as pca:
+        model = pca.decompose((scores * np.sqrt(variances)) @ axes + 3, n_components=KEPT)
+    np.testing.assert_allclose(model.explained_variance, variances[:KEPT], rtol=1e-9)
+    np.testing.assert_allclose(model.noise_variance, variances[KEPT:].mean(), rtol=1e-8)
+    assert model.rank == np.count_nonzero(variances)
+    covariance, components = (axes.T * variances) @ axes, model.components
+    assert_near(components @ covariance, variances[:KEPT, None] * components)
+    assert_near(components @ components.T, np.eye(KEPT))
+
+
+def test_an_axis_that_the_start_vector_lacks_is_not_missed():
+    """Only rounding can lead Lanczos to it, so the answer must be right or be withheld."""
+    variances = np.array([*SPECTRA["apart"][:-1], 80])
+    start = np.cos(np.arange(WIDTH) ** 2.0)
+    hidden = np.zeros(WIDTH)
+    hidden[-2:] = start[-1], -start[-2]
+    hidden /= np.linalg.norm(hidden)
+    matrix = np.diag([*variances[:-2], 0.1, 0.1]) + 79.9 * np.outer(hidden, hidden)
+    pairs = leading.leading_pairs(matrix, 2)
+    assert pairs is None or np.allclose(pairs[0], [90, 80], rtol=1e-12)
