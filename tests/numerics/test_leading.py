@@ -41,13 +41,13 @@ def test_planted_variances_come_back(address, bases, name):
     assert_near(components @ components.T, np.eye(KEPT))
 
 
-def test_an_axis_that_the_start_vector_lacks_is_not_missed():
-    """Only rounding can lead Lanczos to it, so the answer must be right or be withheld."""
-    variances = np.array([*SPECTRA["apart"][:-1], 80])
-    start = np.cos(np.arange(WIDTH) ** 2.0)
-    hidden = np.zeros(WIDTH)
-    hidden[-2:] = start[-1], -start[-2]
-    hidden /= np.linalg.norm(hidden)
-    matrix = np.diag([*variances[:-2], 0.1, 0.1]) + 79.9 * np.outer(hidden, hidden)
-    pairs = leading.leading_pairs(matrix, 2)
-    assert pairs is None or np.allclose(pairs[0], [90, 80], rtol=1e-12)
+@pytest.mark.parametrize(("found", "is_taken"), [([1, 0], True), ([2, 0], False)])
+def test_an_iteration_that_misses_an_axis_is_not_believed(monkeypatch, found, is_taken):
+    """ARPACK may miss one, but no matrix makes it do so on every machine."""
+    variances = np.array(SPECTRA["apart"])
+
+    def eigsh(matrix, *_, **__):
+        return matrix.diagonal()[found], np.eye(WIDTH)[:, found]
+
+    monkeypatch.setattr("scipy.sparse.linalg.eigsh", eigsh)
+    assert (leading.leading_pairs(np.diag(variances), 2) is not None) == is_taken
