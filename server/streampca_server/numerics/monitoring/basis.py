@@ -111,7 +111,9 @@ def basis_of(moments: Moments, options: Options, like: Basis | None = None) -> B
         Law.of_even(ratios[n_kept:], n - n_resolved),
         Law.of_even(ratios, n - n_resolved),
     )
-    return Basis(moments.mean, found.axes / np.sqrt(variances), weights, laws, n_kept, n_resolved)
+    # BLAS has its kernel for small products only for this order.
+    axes = np.divide(found.axes, np.sqrt(variances), order="C")
+    return Basis(moments.mean, axes, weights, laws, n_kept, n_resolved)
 
 
 def _division(values: Array, n: float, options: Options, like: Basis | None) -> tuple[int, int]:
