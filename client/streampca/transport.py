@@ -21,6 +21,8 @@ _CHANNEL_OPTIONS = (
     # Find a server that has vanished, even in the middle of a long call.
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.keepalive_timeout_ms", 10_000),
+    # Newer releases of gRPC go by this one.
+    ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
     # Notice a restarted server at once. Despite its name, the last bounds one attempt to connect.
     ("grpc.initial_reconnect_backoff_ms", 100),

@@ -6,6 +6,7 @@ import grpc
 from grpc import StatusCode
 
 from streampca import errors
+from streampca.handshakes import explain
 
 _DOMAIN = "streampca"
 _CODES: dict[type[errors.Error], StatusCode] = {
@@ -54,6 +55,6 @@ def decode_error(failure: Any, address: str) -> errors.Error:
     # Without our details it came from gRPC itself, and the address is what the caller must check.
     if code in (StatusCode.UNAVAILABLE, StatusCode.CANCELLED):
         return errors.UnavailableError(
-            f"cannot reach streampca at {address}: {text}", "UNREACHABLE"
+            f"cannot reach streampca at {address}: {explain(text)}", "UNREACHABLE"
         )
     return kind(f"the call to streampca at {address} failed: {text}", code.name)
