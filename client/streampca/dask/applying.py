@@ -77,7 +77,7 @@ class _Step:
     def _check(self, table: Table, first_row: int, result: Floats) -> Gaps:
         """Bad values reach the result, so the rows are searched only if that shows any."""
         with np.errstate(all="ignore"):
-            if np.isfinite(np.vdot(result, result)):
+            if np.isfinite(np.vdot(flat := result.ravel("K"), flat)):
                 return NO_GAPS
         allows_gaps = self.missing in ("skip", "impute")
         Batch(table.rows, None, table.names, first_row, allows_gaps).check_values()
@@ -104,7 +104,8 @@ class _Forward(_Step):
         if (order := table.columns.order_for(self.columns)) is not None:
             # The model is smaller to reorder than the rows are.
             mean, matrix = mean[order.argsort()], matrix[order.argsort()]
-        values = np.empty((len(table.rows), matrix.shape[1]), table.rows.dtype)
+        shape = len(table.rows), matrix.shape[1]
+        values = np.empty(shape, table.rows.dtype, "C" if table.frame is None else "F")
         project(table.rows, mean, matrix, values)
         gaps = self._check(table, first_row, values)
         if table.frame is None:

@@ -6,9 +6,12 @@ import numpy as np
 
 from streampca.moments import Array, Floats
 
-_BLOCK_CELLS = 1 << 15
+# A block of rows stays in the processor's cache between its centring and its product.
+_BLOCK_CELLS = 1 << 16
 # Fewer would make each product read its other matrix for too little work.
 _FEWEST_ROWS = 256
+# A frame's values lie column by column, and NumPy is slow on shorter runs than this.
+_LONG_RUN, _MOST_CELLS = 4096, 1 << 20
 
 
 class Projection(NamedTuple):
@@ -41,18 +44,15 @@ def acting(components: Floats, variances: Floats, *, whiten: bool, standardize: 
     return components * varies[:, None] if whiten else components
 
 
-def block_rows(n_columns: int) -> int:
-    """How many rows to work on at once, so that they stay in the processor's cache."""
-    return max(_FEWEST_ROWS, _BLOCK_CELLS // n_columns)
-
-
 @np.errstate(all="ignore")
 def project(rows: Floats, mean: Floats, forward: Floats, scores: Floats) -> None:
     """Fill `scores`, working in the type of `forward`. A value that is not finite reaches them."""
-    step = block_rows(rows.shape[1])
+    width, by_columns = rows.shape[1], rows.strides[0] < rows.strides[1]
+    fewest = min(_LONG_RUN, _MOST_CELLS // width) if by_columns else 0
+    step = max(_BLOCK_CELLS // width, fewest, _FEWEST_ROWS)
     buffer = np.empty_like(rows[:step], dtype=forward.dtype, subok=False)
     means = np.broadcast_to(mean, buffer.shape)
-    if len(rows) > step and buffer.size <= _BLOCK_CELLS and rows.flags.c_contiguous:
+    if len(rows) > 2 * step and buffer.size <= _BLOCK_CELLS and rows.flags.c_contiguous:
         # NumPy then subtracts a block in one loop, where it would make one for each short row.
         means = means.copy()
     for start in range(0, len(rows), step):
