@@ -49,6 +49,7 @@ class Server:
                 stderr=log,
                 text=True,
             )
+        assert self.process.stdout
         announcement = self.process.stdout.readline()
         assert announcement, self.log.read_text()
         self.address = announcement.split()[-1]
