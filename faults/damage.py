@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
 from google.protobuf.message import Message
 
-from faults.plausible import MODELS, N_ROWS, NAMES, Composer, assign, is_list
+from faults.plausible import N_ROWS, Composer, assign, is_list
+from faults.stock import MODELS, NAMES, Stock
 from streampca.v1 import pca_pb2 as pb
 
 _REALS = [np.nan, np.inf, -np.inf, 0.0, -0.0, -1.0, 0.5, 1.0, 5e-324, 1e-200, 1e30, 1e100, 1.7e308]
@@ -32,9 +33,9 @@ _LONG_LIST = 2000
 
 
 class Vandal:
-    def __init__(self, seed: int, files: Sequence[bytes]) -> None:
+    def __init__(self, seed: int, stock: Stock) -> None:
         self._rng = random.Random(seed)
-        self._composer = Composer(self._rng, files)
+        self._composer = Composer(self._rng, stock)
 
     def call(self, rpc: MethodDescriptor) -> tuple[str, list[bytes]]:
         """What was damaged, and the call's messages as bytes."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from io import BytesIO
 from typing import Any
 
 import grpc
@@ -15,8 +14,8 @@ from sqlalchemy import select
 import streampca
 from faults.damage import Vandal, within
 from faults.history import Verdict
-from faults.plausible import MODELS, NAMES, TAG
 from faults.rig import assemble
+from faults.stock import ROWS, Stock
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.status import decode_error
 from streampca_server.storage import schema
@@ -24,7 +23,6 @@ from streampca_server.storage.database import Database, open_database
 
 RPCS: list[MethodDescriptor] = list(pb.DESCRIPTOR.services_by_name["PcaService"].methods)
 _READS = "Get", "List", "Export", "Transform", "InverseTransform", "Decompose"
-_ROWS = np.random.default_rng(0).normal(size=(300, len(NAMES)))
 _SECONDS = 60
 _REFUSALS = (
     streampca.InvalidArgumentError,
@@ -57,7 +55,8 @@ def run(store_kind: str, n_refusals: int, seed: int, flaw: str | None) -> Verdic
         rig.servers[0].channel() as channel,
         streampca.Client(rig.servers[0].address) as pca,
     ):
-        vandal, before = Vandal(seed, stock(pca)), _contents(database)
+        stock = Stock(pca)
+        vandal, before = Vandal(seed, stock), _contents(database)
         while refused < n_refusals and rig.servers[0].process.poll() is None:
             # In turn, and each until it refuses one, so that every RPC gets its share.
             rpc = RPCS[refused % len(RPCS)]
@@ -68,7 +67,7 @@ def run(store_kind: str, n_refusals: int, seed: int, flaw: str | None) -> Verdic
             problems = list(judge(rpc.name, outcome, changed))
             for model_id in sorted(changed):
                 problems += _spoiled(pca, model_id)
-                reset(pca, model_id)
+                stock.reset(model_id)
             before = _contents(database) if changed else after
             where = f"{rpc.name} after {refused} refusals, damaged in its {kind}"
             verdict.violations += [f"{each}, in {where}: {messages!r:.300}" for each in problems]
@@ -93,26 +92,6 @@ def judge(rpc_name: str, outcome: Outcome, changed: Mapping[str, int]) -> Iterat
             yield f"changed without an acknowledgement: {model_id!r}"
 
 
-def stock(pca: streampca.Client) -> list[bytes]:
-    """Make the models that calls are aimed at, and return their files."""
-    files = []
-    for model_id in MODELS:
-        reset(pca, model_id)
-        pca.export_model(model_id, file := BytesIO())
-        files.append(file.getvalue())
-    return files
-
-
-def reset(pca: streampca.Client, model_id: str) -> None:
-    """The tag serves the latest revision, so that no read has anything left to store."""
-    with suppress(streampca.NotFoundError):
-        pca.delete_model(model_id)
-    if model_id in MODELS:
-        n_rows, options = MODELS[model_id]
-        pca.fit(model_id, _ROWS[:n_rows], feature_names=NAMES, **options)
-        pca.tag(model_id, TAG)
-
-
 def send(channel: grpc.Channel, rpc: MethodDescriptor, messages: list[bytes]) -> Outcome:
     # On the wire every call is a stream, so a unary one can be sent no message, or several.
     call: Any = channel.stream_stream(f"/{rpc.containing_service.full_name}/{rpc.name}")
@@ -133,15 +112,18 @@ def _contents(database: Database) -> set[tuple[Any, ...]]:
 
 def _spoiled(pca: streampca.Client, model_id: str) -> Iterator[str]:
     """What was accepted must not break later calls."""
-    for step in range(3):
-        try:
-            with suppress(*_REFUSALS):
-                if step == 1:
-                    pca.partial_fit(model_id, _ROWS[:30])
-                    continue
-                model = pca.get_model(model_id)
-                if not np.isfinite([*model.components.flat, *model.explained_variance]).all():
-                    yield "model spoiled: its components or variances are not finite"
-                pca.score(model_id, _ROWS[:3], top_sensors=1)
-        except streampca.Error as error:
-            yield f"model spoiled: {error.reason}, {error}"
+    try:
+        yield from _unreadable(pca, model_id)
+        with suppress(*_REFUSALS):
+            pca.partial_fit(model_id, ROWS[:30])
+        yield from _unreadable(pca, model_id)
+    except streampca.Error as error:
+        yield f"model spoiled: {error.reason}, {error}"
+
+
+def _unreadable(pca: streampca.Client, model_id: str) -> Iterator[str]:
+    with suppress(*_REFUSALS):
+        model = pca.get_model(model_id)
+        if not np.isfinite([*model.components.flat, *model.explained_variance]).all():
+            yield "model spoiled: its components or variances are not finite"
+        pca.score(model_id, ROWS[:3], top_sensors=1)

@@ -1,11 +1,10 @@
-"""Calls of any RPC, made from its descriptor, that a server holding `MODELS` mostly accepts.
+"""Calls of any RPC, made from its descriptor, that a server holding the stock mostly accepts.
 
 A request has to be nearly right to get past the first checks, so known field names get sensible
 values. Any other field gets one by its type, so a new RPC seldom needs a change here.
 """
 
 import random
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,30 +12,20 @@ from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from faults.stock import MODELS, NAMES, TAG, Stock
 from streampca.moments import Batch, summarize
 from streampca.v1 import pca_pb2 as pb
 from streampca.wire.chunks import write_whole
 
-NAMES = ["a", "b", "c"]
-TAG = "kept"
 N_ROWS = 5
-# The models that requests are aimed at: how many rows each has, and its options.
-MODELS: dict[str, tuple[int, dict[str, Any]]] = {
-    "plain": (300, {}),
-    "scaled": (300, {"n_components": 2, "standardize": True, "whiten": True}),
-    "lagged": (300, {"n_components": 2, "lags": 1, "half_life": 500}),
-    "imputing": (300, {"n_components": 2, "missing": "impute"}),
-    "skipping": (300, {"n_components": 0.9, "missing": "skip"}),
-    "wide": (3, {}),
-}
+_DATA_TYPES = pb.DATA_TYPE_UNSPECIFIED, pb.DATA_TYPE_FLOAT32, pb.DATA_TYPE_FLOAT64
 _USUAL = {"model_id", "source_ids", "scores", "replace"}
 _COMMON = {"tag", "learning", "options", "revision"}
 
 
 class Composer:
-    def __init__(self, rng: random.Random, files: Sequence[bytes]) -> None:
-        """`files` are model files to import."""
-        self._rng, self._files = rng, files
+    def __init__(self, rng: random.Random, stock: Stock) -> None:
+        self._rng, self._stock = rng, stock
         self._numbers = np.random.default_rng(rng.getrandbits(64))
 
     def call(self, rpc: MethodDescriptor) -> list[Any]:
@@ -63,7 +52,7 @@ class Composer:
         elif isinstance(inner := getattr(message, field.name), Message):
             inner.SetInParent()
             self._fill(inner)
-        elif (value := self._value(field)) is not None:
+        elif (value := self._value(message, field)) is not None:
             assign(message, field, value)
 
     def _fill(self, message: Any) -> None:
@@ -71,7 +60,7 @@ class Composer:
         if isinstance(message, pb.Matrix):
             message.rows, message.columns = N_ROWS, len(NAMES)
             values = self._numbers.normal(size=N_ROWS * len(NAMES))
-            message.data_type = rng.choice(pb.DataType.values())
+            message.data_type = rng.choice(_DATA_TYPES)
             if message.data_type == pb.DATA_TYPE_UNSPECIFIED:
                 message.values.extend(values)
             else:
@@ -85,8 +74,8 @@ class Composer:
             if rng.random() < chance:
                 self.set_field(message, field)
 
-    def _value(self, field: Any) -> Any:
-        rng = self._rng
+    def _value(self, message: Any, field: Any) -> Any:
+        rng, model_id = self._rng, getattr(message, "model_id", "")
         known = {
             "model_id": rng.choice([*MODELS, "new"]),
             "source_ids": rng.sample(list(MODELS), rng.randint(1, 2)),
@@ -97,7 +86,8 @@ class Composer:
             "variance_share": 0.9,
             "false_alarm_rate": 0.01,
             "missing": rng.choice(pb.Missing.values()),
-            "data": rng.choice(self._files),
+            "data": rng.choice(self._stock.files),
+            "revision": rng.choice(self._stock.revisions.get(model_id, [1])),
         }
         if field.name in known:
             return known[field.name]
