@@ -4,7 +4,7 @@ A case's name is `section/case`, which is what `--only` matches.
 """
 
 from benchmarks.cases import Case
-from benchmarks.sections import cli, mqtt, replicas, scale, sensors, sizing, targets, wide
+from benchmarks.sections import cli, dask, mqtt, replicas, scale, sensors, sizing, targets, wide
 
 CASES: list[Case] = [
     *targets.CASES,
@@ -15,4 +15,5 @@ CASES: list[Case] = [
     *sizing.CASES,
     *replicas.CASES,
     *cli.CASES,
+    *dask.CASES,
 ]
