@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 
 def stop_requested(with_stdin: bool) -> asyncio.Event:
@@ -14,7 +15,8 @@ def stop_requested(with_stdin: bool) -> asyncio.Event:
     def watch_stdin() -> None:
         with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stdin:
             stdin.readall()
-        loop.call_soon_threadsafe(stop.set)
+        with suppress(RuntimeError):  # The loop has closed, as after a failure to start.
+            loop.call_soon_threadsafe(stop.set)
 
     if with_stdin:
         threading.Thread(target=watch_stdin, daemon=True).start()

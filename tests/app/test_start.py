@@ -63,6 +63,23 @@ def test_a_bad_flag_is_named(tmp_path, flag):
     assert not (tmp_path / "store").exists()
 
 
+def test_input_that_closes_after_the_loop_has_ended_is_no_fault():
+    program = """
+import asyncio, sys, threading
+from streampca_server.lifetime import stop_requested
+async def fail_to_start():
+    stop_requested(with_stdin=True)
+asyncio.run(fail_to_start())
+print(flush=True)
+for thread in threading.enumerate()[1:]:
+    thread.join()
+"""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
+        process.stdout.readline()
+        assert process.communicate(timeout=60) == (b"", b"")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG_DATA_HOME is a convention of Linux")
 def test_the_default_store_is_in_the_data_directory(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))

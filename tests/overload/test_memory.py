@@ -2,12 +2,14 @@
 
 import re
 import sys
+import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 
 import streampca
@@ -15,7 +17,7 @@ from streampca.limits import MAX_FEATURES
 from streampca.v1 import pca_pb2 as pb
 from streampca_server.rpc.parsing import memory_for
 from tests.rpc import raw
-from tests.rpc.raw import refused, wait_until
+from tests.rpc.raw import Conversation, refused, wait_until
 from tests.support.data import B
 from tests.support.scraping import METRICS, events, scrape
 
@@ -74,6 +76,23 @@ def test_1600_megabytes_on_streams_meet_the_last_guard(start_server):
     assert set(outcomes(calls)) - {"OK"} == {"RESOURCE_EXHAUSTED"}
     assert events(flood.server, "memory is short")
     flood.assert_survived(800)
+
+
+def test_the_last_guard_also_sees_slow_growth(start_server):
+    server = start_server()
+    server.flags = [f"--max-memory={psutil.Process(server.process.pid).memory_info().rss + 10**7}"]
+    server.restart()
+    # Rows this wide are kept as they are. They come at well under 1% of the server in each check.
+    row = raw.chunk(np.ones((1, 20_000)))
+    with Conversation(server.stub(), "FitStream") as upload:
+        upload.send(raw.header("m"))
+        for _ in range(600):
+            if not upload.call.done():
+                upload.send(row)
+                time.sleep(0.02)
+        upload.end()
+        with refused("RESOURCE_EXHAUSTED", "OVERLOADED", "memory"):
+            upload.call.result()
 
 
 @pytest.mark.parametrize(
