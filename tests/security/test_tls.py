@@ -8,7 +8,6 @@ import pytest
 
 import streampca
 from streampca import Credentials
-from streampca.handshakes import explain
 from tests.app.launch import failed_start
 from tests.support.certificates import Authority
 from tests.support.clients import connect
@@ -39,7 +38,7 @@ def assert_kept_out(address, credentials, advice):
             pytest.raises(streampca.UnavailableError) as caught,
         ):
             pca.list_models()
-        assert advice in explain(str(caught.value))
+        assert advice in str(caught.value)
 
 
 def probe(*arguments):
