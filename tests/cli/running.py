@@ -1,5 +1,6 @@
 """The command as a process of its own, and tables to give it."""
 
+import math
 import os
 import subprocess
 import sys
@@ -35,6 +36,7 @@ def assert_model_of(fields, rows):
     """Against the mean and the singular values that NumPy gives."""
     singular_values = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False)
     assert (fields["n_samples"], fields["n_features"]) == rows.shape
-    np.testing.assert_allclose(fields["mean"], rows.mean(axis=0), rtol=1e-12)
+    mean = [math.fsum(column) / len(rows) for column in rows.T.tolist()]
+    np.testing.assert_allclose(fields["mean"], mean, rtol=1e-12)
     kept = singular_values[: fields["n_components"]]
     np.testing.assert_allclose(fields["singular_values"], kept, rtol=1e-9)

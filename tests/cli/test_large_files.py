@@ -22,6 +22,12 @@ def test_every_row_counts_once(fit):
     assert_model_of(fit(TEXT).json(), ROWS)
 
 
+def test_parquet_of_several_scans(fit):
+    rows = np.tile(BLOCK, (5 * PIECE_BYTES // BLOCK.nbytes, 1))
+    pd.DataFrame(rows, columns=list("abc")).to_parquet("rows.parquet")
+    assert_model_of(fit(Path("rows.parquet")).json(), rows)
+
+
 def test_a_stray_word_far_down_gives_its_line_and_column(fit, cli, model_id):
     # An empty line is a line too.
     text = TEXT.replace("\n", "\n\n", 1) + "1,oops,3\n" + BODY

@@ -15,6 +15,7 @@ from streampca.cli.reading.source import PIECE_BYTES, SAMPLE_ROWS, Cells, Piece,
 
 _SAMPLE_CELLS = 1 << 15
 _FEWEST_ROWS = 25
+_PIECES_PER_SCAN = 4
 Frames = Callable[[int], Iterator[pl.DataFrame]]
 
 
@@ -23,10 +24,13 @@ def open_parquet(path: Path, reading: Reading) -> Source:
     scan = pl.scan_parquet(path.absolute(), glob=False)
     names = tuple(scan.collect_schema().names())
 
-    def frames(n_rows: int) -> Iterator[pl.DataFrame]:
-        yield from scan.collect_batches(chunk_size=n_rows)
-
     shape = scan.select(pl.len()).collect().item(), len(names)
+
+    def frames(step: int) -> Iterator[pl.DataFrame]:
+        # One long scan would keep the file's pages, and decode many row groups ahead.
+        for start in range(0, shape[0], _PIECES_PER_SCAN * step):
+            yield from scan.slice(start, _PIECES_PER_SCAN * step).collect().iter_slices(step)
+
     return _source(names, shape, scan.head(_sample_rows(len(names))).collect(), frames, reading)
 
 

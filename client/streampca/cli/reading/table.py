@@ -24,7 +24,7 @@ from streampca.columns import Columns, Names
 from streampca.moments import Array
 
 _THREADS = min(os.cpu_count() or 1, 4)
-_READ_AHEAD = 2 * _THREADS
+_READ_AHEAD = _THREADS + 1
 Parsed = tuple[Block, float | None]
 
 
