@@ -105,7 +105,7 @@ def _signs_and_numbers(pca):
     assert_near(as_fitted.components[0], TURNING[0] / np.hypot(10, 9))
     with pytest.raises(streampca.NotFoundError):
         pca.get_model("deleted")
-    assert pca.partial_fit("deleted", B).revision == 4
+    assert pca.partial_fit("deleted", B).revision > 3
 
 
 if __name__ == "__main__":

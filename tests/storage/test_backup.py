@@ -29,7 +29,9 @@ def command(*arguments):
 
 def contents(store):
     with closing(open_database(str(store))) as database, database.reading() as db:
-        return {t.name: sorted(db.rows(t.select(), {})) for t in schema.metadata.sorted_tables}
+        rows = {t.name: sorted(db.rows(t.select(), {})) for t in schema.metadata.sorted_tables}
+    # Each copy retires numbers of its own, under the empty ID.
+    return rows | {"retired": [row for row in rows["retired"] if row[0]]}
 
 
 @pytest.fixture
@@ -79,6 +81,31 @@ def test_a_backup_taken_among_writes_is_one_instant(start_server, store, tmp_pat
             assert pca.get_model(model_id).n_samples == 100 * count
             assert_near(pca.get_covariance(model_id), np.cov(np.tile(batch, (count, 1)).T))
     assert {counts["a"] - counts["b"], counts["c"] - counts["d"]} <= {0, 1}
+
+
+def test_a_restored_store_never_repeats_a_lost_revision(start_server, store, tmp_path):
+    source, rows = start_server(), correlated(30, 3)
+    with streampca.Client(source.address) as pca:
+        for model_id in ("grown", "refitted"):
+            pca.fit(model_id, rows)
+        backup(str(source.store), tmp_path / "backup")
+        lost = {}
+        for model_id in ("grown", "refitted", "new"):
+            pca.partial_fit(model_id, 2 * rows)
+            lost[model_id] = pca.transform(model_id, rows)
+    restore(store, tmp_path / "backup")
+
+    with streampca.Client(start_server(store=store).address) as pca:
+        assert pca.get_model("grown").revision == 1
+        pca.fit("refitted", rows[:, ::-1], replace=True)
+        first, second = (pca.partial_fit("grown", rows[:, ::-1]).revision for _ in range(2))
+        assert second == first + 1
+        assert_near(pca.get_covariance("grown"), np.cov(np.vstack([rows, *[rows[:, ::-1]] * 2]).T))
+        pca.partial_fit("new", rows[:, ::-1])
+        for model_id, scores in lost.items():
+            assert pca.get_model(model_id).revision > scores.revision
+            with pytest.raises(NotFoundError, match="no longer kept"):
+                pca.inverse_transform(model_id, scores)
 
 
 @pytest.mark.parametrize("is_deleted", [False, True], ids=["has a model", "had a model"])

@@ -74,7 +74,7 @@ def extend(db: Transaction, row: ModelRow, batches: Sequence[Data]) -> float:
     """Log each batch as a revision. Returns the share of its budget that the log has now used."""
     definition = parse_definition(row.definition)
     data = batches[0] if len(batches) == 1 else definition.accumulator(batches).take_smaller()
-    revision, n_samples = row.revision + len(batches), row.n_samples + data.n_samples
+    revision, n_samples = row.last_used + len(batches), row.n_samples + data.n_samples
     checkpoint, log_cost = row.checkpoint, row.log_cost
     if not checkpoint:
         checkpoint = revision
@@ -94,7 +94,7 @@ def restart(db: Transaction, model_id: str, definition: Definition, moments: Mom
     """Make these moments the whole of a model, as its next revision."""
     now, text = time.time(), definition.to_json()
     row = models.find(db, model_id) or models.create(db, model_id, text, now)
-    revision = row.revision + 1
+    revision = row.last_used + 1
     position = {"revision": revision, "n_samples": moments.n_samples, "updated_at": now}
     models.update(db, model_id, origin=revision, definition=text, **position)
     series.delete_all(db, model_id)

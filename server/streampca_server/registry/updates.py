@@ -46,7 +46,7 @@ def append(
     """Creates the model if need be. Also returns the share of its budget that the log has used."""
     model_id, now = to.model_id, time.time()
     row = models.find(db, model_id)
-    revision, n_samples = (row.revision, row.n_samples) if row else (0, 0)
+    revision, n_samples = (row.last_used, row.n_samples) if row else (0, 0)
     senders = {update.claim.sender for update in updates if update.claim}
     last = {sender: receipts.find(db, model_id, *sender) for sender in senders}
     advanced: dict[tuple[str, str], Receipt] = {}

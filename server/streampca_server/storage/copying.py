@@ -1,5 +1,6 @@
 """A whole store copied into an empty one, of either kind, while servers go on using the source."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from xxhash import xxh3_64_digest
 
 from streampca.errors import AlreadyExistsError
 from streampca_server.storage.database import Database
+from streampca_server.storage.models import retire_up_to
 from streampca_server.storage.records import damaged
 from streampca_server.storage.schema import metadata, models, retired, store_format
 from streampca_server.storage.transaction import Transaction, key
@@ -23,6 +25,9 @@ def copy_store(source: Database, target: Database) -> int:
         if any(new.rows(select(table).limit(1), {}) for table in (models, retired)):
             raise AlreadyExistsError(f"the store {target.name} has been used; name an empty one")
         counts = {t: _copy(t, old, new) for t in metadata.sorted_tables if t is not store_format}
+        # The source may go on to use numbers that the copy never hears of, though not one a
+        # microsecond. Giving them out again would invert old scores with other components.
+        retire_up_to(new, int(time.time()) * 1_000_000)
     return counts[models]
 
 

@@ -8,12 +8,15 @@ from streampca.errors import NotFoundError, quote
 from streampca_server.storage.schema import models, records, retired, series, served, tags
 from streampca_server.storage.transaction import Transaction, key, keyed
 
-_GET = select(models).where(keyed(models, "id"))
+# No model has this ID. It retires numbers for every model of a store that is a copy.
+_ALL = ""
+_FLOOR = select(func.coalesce(func.max(retired.c.revision), 0)).where(retired.c.model_id == _ALL)
+_ROWS = select(models, _FLOOR.scalar_subquery())
+_GET = _ROWS.where(keyed(models, "id"))
 _INSERT = models.insert()
 _UPDATE = models.update().where(keyed(models, "id"))
 _PAGE = (
-    select(models)
-    .where(models.c.id > bindparam("_after"), models.c.id >= bindparam("_prefix"))
+    _ROWS.where(models.c.id > bindparam("_after"), models.c.id >= bindparam("_prefix"))
     # Not LIKE, which SQLite matches without regard to case.
     .where(func.substr(models.c.id, 1, bindparam("_length")) == bindparam("_prefix"))
     .order_by(models.c.id)
@@ -41,6 +44,12 @@ class ModelRow(NamedTuple):
     created_at: float
     updated_at: float
     definition: str
+    floor: int = 0
+
+    @property
+    def last_used(self) -> int:
+        """The next revision follows this number."""
+        return max(self.revision, self.floor)
 
 
 def find(db: Transaction, model_id: str) -> ModelRow | None:
@@ -61,9 +70,17 @@ def not_found(model_id: str) -> NotFoundError:
 def create(db: Transaction, model_id: str, definition: str, now: float) -> ModelRow:
     """An empty model, standing at the last revision that its ID has had."""
     (last,) = db.row(_REVIVE, key(model_id=model_id)) or (0,)
+    (floor,) = db.row(_FLOOR, {})
+    last = max(last, floor)
     row = ModelRow(model_id, last, 0, last + 1, 0, 0, 0, 0, 0, now, now, definition)
-    db.run(_INSERT, row._asdict())
+    db.run(_INSERT, dict(zip(models.c.keys(), row, strict=False)))
     return row
+
+
+def retire_up_to(db: Transaction, revision: int) -> None:
+    """Make every model's next revision, and every new model's first, come after this number."""
+    (earlier,) = db.row(_REVIVE, key(model_id=_ALL)) or (0,)
+    db.run(_RETIRE, {"model_id": _ALL, "revision": max(revision, earlier)})
 
 
 def update(db: Transaction, model_id: str, **changes: object) -> None:
