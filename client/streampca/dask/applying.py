@@ -14,12 +14,12 @@ from dask.delayed import delayed
 from streampca.columns import Columns
 from streampca.dask.carrying import carried
 from streampca.dask.partitions import Place, blaming, outline, settled, whole_rows
-from streampca.dask.projection import Projection, acting, project
 from streampca.errors import FailedPreconditionError, InvalidArgumentError, quote
 from streampca.gaps import NO_GAPS, Gaps, has_gaps
 from streampca.model import Model
 from streampca.moments import Array, Batch, Floats
 from streampca.options import Missing
+from streampca.projection import Projection, project
 from streampca.scores import Origin, as_scores, labels_for, origin_of, score_names
 from streampca.tables import Table, read_table
 
@@ -141,12 +141,9 @@ class _Backward(_Step):
 def _projection_of(model: Model) -> Projection:
     if not isinstance(model, Model):
         raise TypeError(f"got a {type(model).__name__}; give the Model from fit or get_model")
-    whiten, variances = bool(model.options.whiten), model.explained_variance
-    axes = acting(
-        model.components, variances, whiten=whiten, standardize=bool(model.options.standardize)
-    )
-    spreads = np.sqrt(variances) if whiten else np.ones_like(variances)
-    return Projection(model.mean, model.scale, axes, spreads)
+    whiten, standardize = bool(model.options.whiten), bool(model.options.standardize)
+    arrays = model.mean, model.scale, model.components, model.explained_variance
+    return Projection.of(*arrays, whiten=whiten, standardize=standardize)
 
 
 def _over_partitions(verb: str, step: _Step, X: Any, width: int) -> Any:

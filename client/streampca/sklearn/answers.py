@@ -8,8 +8,8 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from streampca.moments import Array, Floats
+from streampca.projection import Projection, project
 from streampca.sklearn.blocks import dense_blocks
-from streampca.sklearn.native import acting
 
 FLOATS = [np.float64, np.float32]
 
@@ -27,15 +27,12 @@ class Answers(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignor
         """Scores of shape (n_samples, n_components_)."""
         X = self._checked(X)
         dtype = np.result_type(X.dtype, self.components_.dtype)
-        axes, spreads = self._axes()
-        forward = (axes / self.scale_ / np.where(spreads > 0, spreads, 1)).T.astype(dtype, "C")
-        scores, start = np.empty((X.shape[0], len(axes)), dtype), 0
+        forward = self._projection().forward().astype(dtype, copy=False)
+        scores, start = np.empty((X.shape[0], forward.shape[1]), dtype), 0
         near_mean = self.mean_.astype(dtype)
         with np.errstate(invalid="ignore"):
-            for block in dense_blocks(X):
-                # Centring first keeps a large offset from swamping the products.
-                centred = block - near_mean
-                np.matmul(centred, forward, out=scores[start : (start := start + len(block))])
+            for block in [X] if isinstance(X, np.ndarray) else dense_blocks(X):
+                project(block, near_mean, forward, scores[start : (start := start + len(block))])
             if dtype != self.mean_.dtype:
                 scores -= ((self.mean_ - near_mean) @ forward).astype(dtype)
             # Any bad value reaches the scores, which are fewer to look through.
@@ -47,10 +44,10 @@ class Answers(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignor
         """The rows, of shape (n_samples, n_features_in_), that these scores stand for."""
         check_is_fitted(self)
         X = check_array(X, dtype=FLOATS, input_name="X", ensure_min_features=0)
-        axes, spreads = self._axes()
+        axes = self._projection().backward().astype(self.components_.dtype, copy=False)
         if X.shape[1] != len(axes):
             raise ValueError(f"X has {X.shape[1]} columns, but there are {len(axes)} components")
-        rows = X @ (axes * spreads * self.scale_).astype(axes.dtype, copy=False)
+        rows = X @ axes
         rows += self.mean_
         return rows
 
@@ -98,11 +95,9 @@ class Answers(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignor
             self, X, dtype=FLOATS, accept_sparse="csr", ensure_all_finite=False, reset=False
         )
 
-    def _axes(self) -> tuple[Floats, Floats]:
-        """The components, and as a column what whitening divides their scores by."""
-        variances = self.explained_variance_
-        axes = acting(self.components_, variances, whiten=self.whiten, standardize=self.standardize)
-        return axes, (np.sqrt(variances) if self.whiten else np.ones_like(variances))[:, None]
+    def _projection(self) -> Projection:
+        arrays = self.mean_, self.scale_, self.components_, self.explained_variance_
+        return Projection.of(*arrays, whiten=self.whiten, standardize=self.standardize)
 
     def _variances(self) -> tuple[Array, float]:
         """The variance along each component, and in every other direction."""

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from streampca.errors import FailedPreconditionError, quote
 from streampca.model import Model
-from streampca.moments import Floats
+from streampca.projection import acting
 
 _ARRAYS = "components", "explained_variance", "explained_variance_ratio", "singular_values"
 
@@ -22,18 +22,6 @@ def fitted_attributes(model: Model, dtype: DTypeLike) -> dict[str, Any]:
         "n_components_": model.n_components,
         "n_samples_": model.n_samples,
     }
-
-
-def acting(components: Floats, variances: Floats, *, whiten: bool, standardize: bool) -> Floats:
-    """The components as the service applies them, which differs where there is no variance.
-
-    Whitening scores such a component 0, and standardizing ignores a constant column.
-    """
-    if (varies := variances > 0).all():
-        return components
-    if standardize:
-        components = components * components[varies].any(axis=0)
-    return components * varies[:, None] if whiten else components
 
 
 def to_sklearn(model: Model) -> Any:

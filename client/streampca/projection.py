@@ -22,6 +22,21 @@ class Projection(NamedTuple):
     axes: Floats
     spreads: Floats
 
+    @staticmethod
+    def of(
+        mean: Array,
+        scale: Array,
+        components: Floats,
+        variances: Floats,
+        *,
+        whiten: bool,
+        standardize: bool,
+    ) -> "Projection":
+        axes = acting(components, variances, whiten=whiten, standardize=standardize)
+        return Projection(
+            mean, scale, axes, np.sqrt(variances) if whiten else np.ones_like(variances)
+        )
+
     def forward(self) -> Array:
         """The (d, k) matrix that takes centred rows to scores."""
         divisors = np.where(self.spreads > 0, self.spreads, 1)[:, None]
