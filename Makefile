@@ -5,7 +5,7 @@ PROTOC := .tools/protoc/bin/python -m grpc_tools.protoc -Iprotos protos/streampc
 BUILD_REQUIREMENTS := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: run test test-packaging test-node test-compose lint proto proto-check constraints bench
+.PHONY: run test test-packaging test-node test-compose lint proto proto-check constraints bench faults
 
 run: .venv/runtime
 	$(BIN)/streampca-server $(ARGS)
@@ -46,6 +46,9 @@ constraints: .tools/uv/installed
 
 bench: .venv/development
 	$(BIN)/python -m benchmarks $(ARGS)
+
+faults: .venv/development
+	$(BIN)/python -m faults $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

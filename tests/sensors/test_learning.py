@@ -111,7 +111,7 @@ def test_a_resent_batch_is_not_scored_against_later_rows(pca, stub, model_id, cl
 
 def test_resent_alarms_count_once_towards_holding_the_model(pca, stub, model_id):
     pca.fit(model_id, TRAINING)
-    spikes = {"rows": matrix(ROWS[:4] + [500, 0, 0, 0]), "sequence": 1}
+    spikes = {"rows": matrix(ROWS[:4] + np.array([500, 0, 0, 0])), "sequence": 1}
     healthy = {"rows": matrix(ROWS[4:20]), "sequence": 2}
     opening = header(model_id, learning={"producer_id": "p"})
     replies = call(stub, "ScoreStream", opening, *[spikes] * 5, healthy)
