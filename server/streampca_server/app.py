@@ -13,6 +13,7 @@ from streampca.limits import MAX_MESSAGE_BYTES
 from streampca_server import upkeep
 from streampca_server.addresses import announce, bind
 from streampca_server.lifetime import stop_requested
+from streampca_server.numerics import cores
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.fitter import Fitter
@@ -53,6 +54,7 @@ log = structlog.get_logger()
 
 
 async def serve(settings: Settings) -> None:
+    cores.hold_back()
     stop = stop_requested(settings.stop_with_stdin)
     entries = settings.token_entries()
     tokens = None if entries is None else Tokens(entries)

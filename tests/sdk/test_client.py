@@ -4,6 +4,8 @@ import asyncio
 import dataclasses
 import inspect
 import pickle
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -31,6 +33,22 @@ def test_threads_share_a_client(pca, model_id):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(8)))
     assert_is_model_of_b(pca.get_model(model_id), copies=80)
+
+
+def test_a_thread_that_outlives_the_main_one_can_fit(pca, address, model_id):
+    script = f"""
+import threading, numpy
+from streampca import Client
+
+def fit():
+    threading.main_thread().join()
+    Client({address!r}).fit({model_id!r}, numpy.tile({B.tolist()}, (200_000, 1)))
+
+threading.Thread(target=fit).start()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert not done.stderr
+    assert_is_model_of_b(pca.get_model(model_id), copies=200_000)
 
 
 def test_tasks_share_an_async_client_made_outside_their_loop(address, model_id):

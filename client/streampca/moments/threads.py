@@ -1,9 +1,10 @@
 """Threads over blocks of rows, which beat BLAS's own threads on tall, narrow products."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -21,11 +22,24 @@ def share_out(work: Callable[[slice], T], n_rows: int, most_threads: int) -> lis
         allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
         count = min(allowed, most_threads, n_rows, _MAX_THREADS)
         first, *rest = (slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count))
-        with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
-            futures = [pool.submit(work, span) for span in rest]
-            return [work(first), *(future.result() for future in futures)]
+        with _blas().limit(limits=1):
+            results = [_start(partial(work, span)) for span in rest]
+            return [work(first), *(result() for result in results)]
     finally:
         _holding_blas.release()
+
+
+def _start(work: Callable[[], T]) -> Callable[[], T]:
+    try:
+        return _pool(os.getpid()).submit(work).result
+    except RuntimeError:
+        return work  # Pools take no work once the main thread has ended, though others go on.
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """Kept, since a new thread takes a millisecond to get a core. A forked child needs its own."""
+    return ThreadPoolExecutor(_MAX_THREADS, "streampca-moments")
 
 
 @cache

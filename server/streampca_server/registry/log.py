@@ -11,6 +11,7 @@ from streampca.limits import state_bytes
 from streampca.moments import Batch, Data, Moments
 from streampca.moments.state import unpack_scatter
 from streampca.moments.witnesses import Witnesses, recent_capacity
+from streampca_server.numerics import cores
 from streampca_server.registry.definition import Definition, parse_definition
 from streampca_server.storage import models, records, series, served
 from streampca_server.storage.codec import Record
@@ -46,11 +47,13 @@ def load(db: Transaction, row: ModelRow, known: State | None) -> State:
         return known
     updates = records.read(db, row.id, Kind.UPDATE, known.revision + 1, row.revision)
     total = definition.accumulator([known.moments])
-    for record in updates:
-        total.add(_from_record(record))
-    if total.n_samples != row.n_samples:
-        raise records.damaged(row.id, f"{total.n_samples:,} of its {row.n_samples:,} rows remain")
-    return State(row.id, row.revision, definition, total.take())
+    with cores.enough_for((row.n_samples - known.moments.n_samples) * definition.n_features**2):
+        for record in updates:
+            total.add(_from_record(record))
+        moments = total.take()
+    if (found := moments.n_samples) != row.n_samples:
+        raise records.damaged(row.id, f"{found:,} of its {row.n_samples:,} rows remain")
+    return State(row.id, row.revision, definition, moments)
 
 
 def is_quick_to_update(known: State, row: ModelRow) -> bool:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from streampca.errors import AbortedError, ResourceExhaustedError
 from streampca.limits import state_bytes
 from streampca_server import metrics
+from streampca_server.numerics import cores
 from streampca_server.registry.flights import is_wanted
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class Solver:
         def timed() -> T:
             if not wanted():
                 raise AbortedError("every caller had gone", "ABANDONED")
-            with metrics.SOLVE_SECONDS.time():
+            with metrics.SOLVE_SECONDS.time(), cores.enough_for(work // times):
                 return solve()
 
         if work <= _TINY_WORK:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from streampca.moments import Batch
 from streampca.options import Options
+from streampca_server.numerics import cores
 
 T = TypeVar("T")
 # Multiply-adds that take about a quarter of a millisecond.
@@ -21,4 +22,6 @@ def work_to_learn(batch: Batch, options: Options) -> int:
 
 async def compute(work: int, function: Callable[[], T]) -> T:
     """Run small work on the event loop, where it costs less than a hop to a thread would."""
-    return function() if work <= _INLINE_WORK else await asyncio.to_thread(function)
+    if work <= _INLINE_WORK:
+        return function()
+    return await asyncio.to_thread(cores.enough_for(work)(function))
