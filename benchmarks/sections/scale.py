@@ -22,7 +22,7 @@ from benchmarks.workers import JobError, Worker
 _K = 4
 _SMALL_MODEL = Dataset(100, 16)
 _MEGABYTE = 1e6
-# What still counts as "flat" or "the same". Growth in step with the rows would give 2.
+# What still counts as "flat" or "the same". Growth in step with the rows would give 3.
 _SAME = 1.25
 
 
@@ -33,7 +33,7 @@ def _require_exact(answer: Any, exact: oracle.Decomposition | Rows) -> None:
 
 def _long_stream(lab: Lab) -> list[Figure]:
     rows = Dataset(100_000, 32).generate()
-    passes = 100 if lab.quick else 1_000
+    passes = 400 if lab.quick else 1_000
     # New processes, whose memory owes nothing to earlier cases.
     with (
         serve(STREAMPCA, lab.directory / "long-stream") as server,
@@ -60,7 +60,8 @@ def _long_stream(lab: Lab) -> list[Figure]:
     ]
     parts = ("client memory", 300), ("server memory", 300), ("store", None)
     for (name, bound), series in zip(parts, sizes.T, strict=True):
-        early, late = (half.max() for half in np.array_split(series, 2))
+        # Medians, since the store's write-ahead log fills and empties as it goes.
+        early, late = map(np.median, np.array_split(series, 2))
         figures += [
             Figure(f"{name}, peak", series.max() / _MEGABYTE, "MB", bound),
             Figure(f"{name}, second half over first", late / early, "×", _SAME),
