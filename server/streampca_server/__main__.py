@@ -1,5 +1,6 @@
 """The `streampca-server` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Mapping
@@ -27,10 +28,14 @@ def main() -> None:
     # Freeing a large block teaches glibc to keep memory of that size (see mallopt's manual). It
     # would otherwise map each message afresh, and the page faults would double a call's cost.
     bytes(_LARGE_BLOCK_BYTES)
+    # Imports leave no garbage, and searching their objects for it would pause calls.
+    gc.disable()
     if settings.workers > 1 and settings.worker_number is None:
         from streampca_server.workers import supervise as run
     else:
         from streampca_server.app import serve as run
+    gc.freeze()
+    gc.enable()
 
     try:
         uvloop.run(run(settings))

@@ -122,6 +122,8 @@ def device_of(document: Document, path: str) -> str:
 
 
 def sequence_of(value: Any) -> int:
+    if type(value) is int and 0 <= value < 1 << SEQUENCE_BITS:
+        return value
     with suppress(TypeError, ValueError, OverflowError):
         number = float(value)
         if type(value) is not bool and number.is_integer() and 0 <= number < 1 << SEQUENCE_BITS:

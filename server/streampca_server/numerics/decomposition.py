@@ -43,6 +43,7 @@ class Decomposition:
         values: Array = np.sqrt(self.explained_variance * (self.total_weight - 1))
         return values
 
+    @np.errstate(all="ignore")
     def transform(self, rows: Floats) -> Array:
         # Centring first keeps a large offset from swamping the products.
         centred: Array = rows - self.mean
@@ -56,6 +57,7 @@ class Decomposition:
             scores *= self._inverse_spreads
         return scores
 
+    @np.errstate(all="ignore")
     def inverse_transform(self, scores: Floats, n_columns: int) -> Array:
         """The first `n_columns` of each row, which leaves out lagged ones."""
         if self.whiten:

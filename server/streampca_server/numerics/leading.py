@@ -9,7 +9,7 @@ import numpy as np
 from streampca.moments import Array
 from streampca_server.numerics.lapack import is_positive_definite
 
-_SMALLEST_WIDTH, _WIDTH_FOR_EACH = 768, 24
+_SMALLEST_WIDTH, _WIDTH_FOR_EACH = 384, 24
 # How far above the last eigenvalue found another may lie, relatively, and count as a tie.
 _TIE = 1e-10
 

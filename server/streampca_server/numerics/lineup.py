@@ -56,7 +56,8 @@ class Lineup:
         batch.check()
         step = max(_FEWEST_ROWS, _BLOCK_BYTES // (8 * options.n_features(self.columns.count)))
         for start in range(0, len(batch.rows) or 1, step):
-            part = batch.part(slice(start, start + step)).reordered(order)
+            part = batch if len(batch.rows) <= step else batch.part(slice(start, start + step))
+            part = part.reordered(order)
             block = Block(part.rows, part.weights, count_gaps(part.rows, options.missing))
             if block.gaps.skipped_rows:
                 block.skipped = has_gaps(part.rows)

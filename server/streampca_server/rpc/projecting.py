@@ -95,7 +95,6 @@ async def _forward(
 ) -> None:
     found = snapshot.decomposition
 
-    @np.errstate(all="ignore")
     def work() -> None:
         parts, gaps = [], NO_GAPS
         for block in lineup.blocks(batch):
@@ -127,7 +126,6 @@ async def _backward(
             "COLUMN_MISMATCH",
         )
 
-    @np.errstate(all="ignore")
     def work() -> None:
         batch.may_have_gaps = definition.options.missing == "skip"
         batch.check_values()
