@@ -9,13 +9,13 @@ from benchmarks.jobs.timing import Trial, once
 from benchmarks.oracle import decompose
 
 
-def monitor(rows: Rows, *, k: int, batch: int, fitted: int) -> Trial:
+def monitor(rows: Rows, *, k: int, batch: int, fitted: int, tuned: bool) -> Trial:
     """Work out T² and the squared prediction error of each batch, and then learn it.
 
-    It is spared limits, forgetting and the checks of its input. The answer is its variances over
-    the exact ones.
+    It is spared limits and forgetting and, if tuned, the checks of its input. The answer is its
+    variances over the exact ones.
     """
-    pca = IncrementalPCA(k, copy=False).partial_fit(rows[:fitted].copy())
+    pca = IncrementalPCA(k, copy=not tuned).partial_fit(rows[:fitted].copy())
     parts = batches(rows[fitted:].copy(), batch)  # it centres them in place
 
     def work() -> list[tuple[Rows, Rows]]:
@@ -25,9 +25,9 @@ def monitor(rows: Rows, *, k: int, batch: int, fitted: int) -> Trial:
             squares = np.square(centred @ pca.components_.T)
             spe = np.einsum("ij,ij->i", centred, centred) - squares.sum(axis=1)
             statistics.append((squares @ (1 / pca.explained_variance_), spe))
-            pca.partial_fit(part, check_input=False)
+            pca.partial_fit(part, check_input=not tuned)
         return statistics
 
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+    with sklearn.config_context(assume_finite=tuned, skip_parameter_validation=tuned):
         seconds = once(work, len(rows) - fitted).seconds
     return Trial(seconds, pca.explained_variance_ / decompose(rows, k).variances)

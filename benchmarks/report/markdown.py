@@ -10,13 +10,20 @@ _LEGEND = (
     "Spread is half the interquartile range of the rounds. Error is the worst relative error "
     'against an exact solution. "Ours is" says how many times faster streampca was.'
 )
+_TITLES = {
+    "cli": "Command line",
+    "mqtt": "MQTT",
+    "replicas": "PostgreSQL and replicas",
+    "targets": "Headline comparisons",
+    "wide": "Other calls, inputs and shapes",
+}
 
 
 def render(run: Run) -> str:
     """Return the whole text."""
     blocks = ["\n".join(f"- {name}: {value}" for name, value in run.setup.items()), _LEGEND]
     for section, results in itertools.groupby(run.results, lambda result: result.section):
-        blocks.append(f"## {section.capitalize()}")
+        blocks.append(f"## {_TITLES.get(section, section.capitalize())}")
         for heads, alike in itertools.groupby(results, lambda result: cells.table(result)[0]):
             blocks.append("\n".join(_table(heads, list(alike))))
     return "\n\n".join(blocks)

@@ -50,15 +50,19 @@ _LOOPS = {
 
 
 def _learn(name: str, ours: Entry) -> Comparison:
-    peer = Entry(
-        "IncrementalPCA, unchecked", "peer", "sensors_peer.monitor", _LOOP, "sklearn", target=5
-    )
+    peers = [
+        Entry(title, "peer", "sensors_peer.monitor", _LOOP | tuning, "sklearn", target=target)
+        for title, tuning, target in (
+            ("IncrementalPCA, unchecked", {"tuned": True}, 5),
+            ("IncrementalPCA, default", {"tuned": False}, None),
+        )
+    ]
     return Comparison(
         f"sensors/learn-{name}",
         f"Score, then learn, batches of 100 × {_WIDTH}: {ours.name}",
         _LEARNED,
         lambda _: np.ones(_COMPONENTS),
-        [ours, peer],
+        [ours, *peers],
         rate_of="rows",
     )
 
