@@ -2,7 +2,6 @@
 
 import tempfile
 from dataclasses import dataclass
-from typing import IO
 
 import numpy as np
 
@@ -28,7 +27,10 @@ class Parcel:
 
 
 class Collector:
-    """Matches each batch's columns to the first's, and sums it up if the model's options allow."""
+    """Matches each batch's columns to the first's, and sums it up if the model's options allow.
+
+    As in `Accumulator`, no call comes between a change to the rows and the counts that follow it.
+    """
 
     def __init__(self, names: Names, options: Options, columns: Columns | None = None) -> None:
         self.columns = columns
@@ -70,21 +72,31 @@ class Collector:
             batch.check()
             complete = ~has_gaps(rows)
             batch = batch if complete.all() else batch.where(complete)
+        n_rows, n_kept = len(rows), len(batch.rows)
         holder.add(batch)
         # Named rows set the order for those that follow, even if the model has no names.
         self.columns = given if given.names and not columns.names else columns
         self._holder = holder
-        self._n_skipped += len(rows) - len(batch.rows)
-        self.n_seen += len(rows)
+        self._n_skipped += n_rows - n_kept
+        self.n_seen += n_rows
 
     def take(self) -> Parcel:
         if self._holder is None or self.columns is None:
             raise no_rows()
-        data, n_skipped, self._n_skipped = self._holder.take_smaller(), self._n_skipped, 0
+        data, n_skipped = self._holder.smaller(), self._n_skipped
         if not data.n_samples:
             # Every row was skipped. The server skips one for itself, and so has a write to answer.
             data, n_skipped = Batch(np.full((1, self.columns.count), np.nan)), n_skipped - 1
-        return Parcel(data, self.columns.names, self._options.forgetting, n_skipped)
+        parcel = Parcel(data, self.columns.names, self._options.forgetting, n_skipped)
+        self._holder.clear()
+        self._n_skipped = 0
+        return parcel
+
+
+class _SpoolFile(tempfile.SpooledTemporaryFile[bytes]):
+    """Closes when it is dropped, which is not a mistake to warn of."""
+
+    __del__ = tempfile.SpooledTemporaryFile.close
 
 
 class _Spool:
@@ -93,12 +105,13 @@ class _Spool:
     def __init__(self, n_columns: int) -> None:
         # A weight follows each row.
         self._width = n_columns + 1
-        self._file: IO[bytes] | None = None
+        self._file: _SpoolFile | None = None
         self.nbytes = 0
 
     def add(self, batch: Batch) -> None:
         batch.check()
-        self._file = self._file or tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES)  # noqa: SIM115
+        self._file = self._file or _SpoolFile(_SPOOL_MEMORY_BYTES)
+        self._file.seek(self.nbytes)  # Over whatever a batch that failed left behind.
         weights = np.ones(batch.n_samples) if batch.weights is None else batch.weights
         step = max(1, _SPOOL_MEMORY_BYTES // (8 * self._width))
         for start in range(0, batch.n_samples, step):
@@ -106,16 +119,19 @@ class _Spool:
             self._file.write(np.column_stack([batch.rows[span], weights[span]]).tobytes())
         self.nbytes = self._file.tell()
 
-    def take_smaller(self) -> Batch:
+    def smaller(self) -> Batch:
         assert self._file is not None
-        with self._file as file:
-            file.seek(0)
-            is_small = self.nbytes <= _SPOOL_MEMORY_BYTES
-            values = np.frombuffer(file.read()) if is_small else np.memmap(file, np.float64, "r")
-        self._file, self.nbytes = None, 0
+        self._file.seek(0)
+        if self.nbytes <= _SPOOL_MEMORY_BYTES:
+            values = np.frombuffer(self._file.read(self.nbytes))
+        else:
+            values = np.memmap(self._file, np.float64, "r", shape=self.nbytes // 8)
         table = values.reshape(-1, self._width)
         weights = table[:, -1]
         return Batch(table[:, :-1], None if (weights == 1).all() else weights)
+
+    def clear(self) -> None:
+        self._file, self.nbytes = None, 0
 
 
 def no_rows() -> InvalidArgumentError:

@@ -121,8 +121,8 @@ class Outbox:
     def _next_batch(self) -> Parcel:
         with self._lock:
             if self._in_flight is None:
-                self._in_flight = self._collector.take()
                 self._producer.sequence = self.n_sent
+                self._in_flight = self._collector.take()
             return self._in_flight
 
 

@@ -27,7 +27,9 @@ def rows_are_smaller(n_samples: int, n_features: int) -> bool:
 class Accumulator:
     """Copies small batches into a buffer, summarizes large ones, and merges now and then.
 
-    A batch that is refused leaves no trace. Not safe to share between threads.
+    A batch that is refused leaves no trace, and an interruption loses no rows: Python raises
+    KeyboardInterrupt at calls and loops, so each change is worked out first and then assigned with
+    neither in between. Not safe to share between threads.
     """
 
     def __init__(self, n_features: int, half_life: float | None = None) -> None:
@@ -67,18 +69,29 @@ class Accumulator:
 
     def take(self) -> Moments:
         """The moments of everything added. Leaves this empty."""
-        self._empty_buffer()
-        moments = merge(self._parts or [Moments.empty(self.n_features)], self._half_life)
-        self._parts, self._unmerged_bytes, self.n_samples = [], 0, 0
+        moments = self._moments()
+        self.clear()
         return moments
 
     def take_smaller(self) -> Data:
-        """As `take`, but the rows themselves if they are at hand and are the smaller form."""
+        data = self.smaller()
+        self.clear()
+        return data
+
+    def smaller(self) -> Data:
+        """The moments, or the rows themselves if they are at hand and are the smaller form."""
         if self._parts or not rows_are_smaller(self._buffered, self.n_features):
-            return self.take()
-        batch = self._take_buffer()
-        self.n_samples = 0
+            return self._moments()
+        batch = self._buffered_rows()
         return Batch(batch.rows.copy(), batch.weights)
+
+    def clear(self) -> None:
+        self._parts, self._unmerged_bytes, self.n_samples = [], 0, 0
+        self._buffered, self._weights = 0, None
+
+    def _moments(self) -> Moments:
+        self._empty_buffer()
+        return merge(self._parts or [Moments.empty(self.n_features)], self._half_life)
 
     def _copy(self, batch: Batch) -> None:
         n_rows = len(batch.rows)
@@ -86,36 +99,38 @@ class Accumulator:
         batch.check()
         if self._buffered + n_rows > len(self._buffer):
             self._make_room(n_rows)
-        start, self._buffered = self._buffered, self._buffered + n_rows
-        self._buffer[start : self._buffered] = batch.rows
+        start, stop = self._buffered, self._buffered + n_rows
+        self._buffer[start:stop] = batch.rows
         if batch.weights is not None:
             if self._weights is None:
                 self._weights = np.ones(self._capacity)
-            self._weights[start : self._buffered] = batch.weights
+            self._weights[start:stop] = batch.weights
+        self._buffered = stop
         self.n_samples += n_rows
 
     def _make_room(self, n_rows: int) -> None:
         if self._buffered + n_rows > self._capacity:
             self._empty_buffer()
         if (needed := self._buffered + n_rows) > len(self._buffer):
-            held = self._buffer[: self._buffered]
             size = min(max(needed, 16 * len(self._buffer)), self._capacity)
-            self._buffer = np.empty((size, self.n_features))
-            self._buffer[: len(held)] = held
+            larger = np.empty((size, self.n_features))
+            larger[: self._buffered] = self._buffer[: self._buffered]
+            self._buffer = larger
 
-    def _take_buffer(self) -> Batch:
+    def _buffered_rows(self) -> Batch:
         weights = None if self._weights is None else self._weights[: self._buffered].copy()
-        batch = Batch(self._buffer[: self._buffered], weights)
-        self._buffered, self._weights = 0, None
-        return batch
+        return Batch(self._buffer[: self._buffered], weights)
 
     def _empty_buffer(self) -> None:
         if self._buffered:
-            self._keep(summarize(self._take_buffer(), self._half_life))
+            self._keep(summarize(self._buffered_rows(), self._half_life))
+            self._buffered, self._weights = 0, None
 
     def _keep(self, moments: Moments) -> None:
-        self._parts.append(moments)
-        self._unmerged_bytes += moments.nbytes + _PART_OVERHEAD
+        unmerged_bytes = self._unmerged_bytes + moments.nbytes + _PART_OVERHEAD
         # Merging factors saves no memory, so it waits until a d × d matrix is the smaller form.
-        if self._unmerged_bytes > _MERGE_BYTES + 8 * self.n_features**2:
-            self._parts, self._unmerged_bytes = [merge(self._parts, self._half_life)], 0
+        if unmerged_bytes > _MERGE_BYTES + 8 * self.n_features**2:
+            self._parts, self._unmerged_bytes = [merge([*self._parts, moments], self._half_life)], 0
+        else:
+            self._parts += [moments]
+            self._unmerged_bytes = unmerged_bytes
