@@ -2,8 +2,10 @@
 
 import gc
 import os
+import resource
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import uvloop
@@ -18,10 +20,11 @@ _LARGE_BLOCK_BYTES = 16 << 20
 
 def main() -> None:
     try:
-        settings = Settings()
+        settings = Settings.from_command_line()
     except ValidationError as error:
         sys.exit(f"streampca-server: {'; '.join(map(_describe, error.errors()))}")
     configure_logs(settings)
+    _allow_more_connections()
     # Idle OpenBLAS threads spin for tens of milliseconds by default, on cores that calls need.
     # It reads this as it loads, so NumPy is imported only afterwards.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
@@ -41,6 +44,13 @@ def main() -> None:
         uvloop.run(run(settings))
     except (Error, OSError, ModuleNotFoundError) as error:
         sys.exit(f"streampca-server: {error}")
+
+
+def _allow_more_connections() -> None:
+    """Each takes a file descriptor, and shells and systemd start a process with only 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS refuses "unlimited".
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _describe(fault: Mapping[str, Any]) -> str:

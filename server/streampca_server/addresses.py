@@ -3,12 +3,15 @@
 import errno
 import socket
 import ssl
+from pathlib import Path
 from typing import Any
 
 import grpc
 
 from streampca.errors import InvalidArgumentError, UnavailableError
 from streampca_server.settings import Settings
+
+_IN_USE = "the address is in use; stop what has it, or give another"
 
 
 def bind(server: grpc.aio.Server, settings: Settings) -> str:
@@ -22,7 +25,7 @@ def bind(server: grpc.aio.Server, settings: Settings) -> str:
         else:
             port = server.add_secure_port(listen, credentials)
     except RuntimeError:
-        raise _unusable(listen) from None
+        raise _unusable(listen, "it is not this machine's, or this user may not take it") from None
     return listen if listen.startswith("unix:") else f"{listen.rpartition(':')[0]}:{port}"
 
 
@@ -33,7 +36,10 @@ def reserve(listen: str) -> socket.socket:
     reservation = socket.socket(family)
     for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
         reservation.setsockopt(socket.SOL_SOCKET, option, 1)
-    reservation.bind(address)
+    try:
+        reservation.bind(address)
+    except OSError as error:
+        raise _unusable(listen, str(error.strerror)) from None
     # Left on, it would let a rival listen here while no worker does.
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
     return reservation
@@ -46,10 +52,12 @@ def announce(address: str) -> None:
 
 def _check_free(listen: str) -> None:
     if listen.startswith("unix:"):
+        if not (path := Path(listen.removeprefix("unix:"))).parent.is_dir():
+            raise _unusable(listen, f"there is no directory {path.parent}")
         # gRPC would unlink a live server's socket and take its place.
         with socket.socket(socket.AF_UNIX) as probe:
-            if probe.connect_ex(listen.removeprefix("unix:")) == 0:
-                raise _unusable(listen)
+            if probe.connect_ex(str(path)) == 0 or (path.exists() and not path.is_socket()):
+                raise _unusable(listen, _IN_USE)
         return
     # gRPC is content with any one of a name's addresses, and would share the name with a rival.
     for family, address in _resolve(listen):
@@ -57,7 +65,7 @@ def _check_free(listen: str) -> None:
             socket.create_server(address, family=family).close()
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
-                raise _unusable(listen) from None
+                raise _unusable(listen, _IN_USE) from None
 
 
 def _resolve(listen: str) -> list[tuple[socket.AddressFamily, Any]]:
@@ -65,14 +73,12 @@ def _resolve(listen: str) -> list[tuple[socket.AddressFamily, Any]]:
     try:
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
     except socket.gaierror:
-        raise _unusable(listen) from None
+        raise _unusable(listen, "no such host is known") from None
     return [(family, address) for family, *_, address in found]
 
 
-def _unusable(listen: str) -> UnavailableError:
-    return UnavailableError(
-        f"cannot listen on {listen}: the address is in use, or is not one of this machine's"
-    )
+def _unusable(listen: str, cause: str) -> UnavailableError:
+    return UnavailableError(f"cannot listen on {listen}: {cause}")
 
 
 def _credentials(settings: Settings) -> grpc.ServerCredentials | None:

@@ -2,6 +2,8 @@
 
 import asyncio
 from contextlib import closing, suppress
+from dataclasses import asdict
+from functools import partial
 
 import grpc
 import structlog
@@ -13,6 +15,7 @@ from streampca.limits import MAX_MESSAGE_BYTES
 from streampca_server import upkeep
 from streampca_server.addresses import announce, bind
 from streampca_server.lifetime import stop_requested
+from streampca_server.memory import Budget
 from streampca_server.numerics import cores
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.catalogue import Catalogue
@@ -55,7 +58,7 @@ log = structlog.get_logger()
 
 async def serve(settings: Settings) -> None:
     cores.hold_back()
-    stop = stop_requested(settings.stop_with_stdin)
+    stop, budget = stop_requested(settings.stop_with_stdin), Budget.of(settings)
     entries = settings.token_entries()
     tokens = None if entries is None else Tokens(entries)
     # By default any second server would share the port, and take half of the calls.
@@ -66,20 +69,7 @@ async def serve(settings: Settings) -> None:
     address = bind(server, settings)
     database = open_database(settings.store)
     with closing(Store(database)) as store:
-        cache = Cache(settings.cache_size)
-        reader = Reader(store, cache, Solver(settings.max_decompositions, settings.max_in_flight))
-        catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
-        fitter = Fitter(store, cache, reader)
-        servicers = [
-            LearningServicer(fitter, learner, catalogue),
-            ScoringServicer(Watcher(store, cache, reader), learner),
-            ProjectingServicer(reader),
-            ManagingServicer(reader, catalogue),
-            FilesServicer(fitter, Porter(store, reader, fitter)),
-            SolvingServicer(fitter),
-        ]
-        load = Load(settings.max_calls, settings.max_streams, settings.max_in_flight)
-        dispatcher = Dispatcher([*servicers, RelayingServicer(servicers, load)], load, tokens)
+        dispatcher, catalogue = _wire(store, settings, budget, tokens)
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(SERVICE.full_name, dispatcher.handlers)]
         )
@@ -99,14 +89,20 @@ async def serve(settings: Settings) -> None:
             store=database.name,
             tls=bool(settings.tls_cert),
             tokens=bool(tokens),
+            memory=asdict(budget),
         )
         if tokens and not (settings.tls_cert or is_loopback(address)):
             log.warning("tokens reach this server in clear text; give --tls-cert and --tls-key")
+        if budget.cache + budget.in_flight > budget.total:
+            log.warning("--cache-size and --max-in-flight together exceed --max-memory; lower them")
         announce(address)
         chores = [
-            asyncio.create_task(upkeep.report_health(store, checks)),
-            asyncio.create_task(upkeep.expire(catalogue)),
-            asyncio.create_task(upkeep.guard_memory(dispatcher, settings)),
+            asyncio.create_task(upkeep.keep_doing(chore))
+            for chore in (
+                partial(upkeep.report_health, store, checks),
+                partial(upkeep.expire, catalogue),
+                partial(upkeep.guard_memory, dispatcher, budget.total),
+            )
         ]
         await stop.wait()
 
@@ -123,3 +119,22 @@ async def serve(settings: Settings) -> None:
         if plain_health:
             await plain_health.stop(0)
     log.info("stopped")
+
+
+def _wire(
+    store: Store, settings: Settings, budget: Budget, tokens: Tokens | None
+) -> tuple[Dispatcher, Catalogue]:
+    cache = Cache(budget.cache)
+    reader = Reader(store, cache, Solver(settings.max_decompositions, budget.in_flight))
+    catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
+    fitter = Fitter(store, cache, reader)
+    servicers = [
+        LearningServicer(fitter, learner, catalogue),
+        ScoringServicer(Watcher(store, cache, reader), learner),
+        ProjectingServicer(reader),
+        ManagingServicer(reader, catalogue),
+        FilesServicer(fitter, Porter(store, reader, fitter)),
+        SolvingServicer(fitter),
+    ]
+    load = Load(settings.max_calls, settings.max_streams, budget.in_flight)
+    return Dispatcher([*servicers, RelayingServicer(servicers, load)], load, tokens), catalogue

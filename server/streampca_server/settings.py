@@ -15,9 +15,10 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, CliSuppress, SettingsConfigDict
+from pydantic_settings import BaseSettings, CliSettingsSource, CliSuppress, SettingsConfigDict
 
 from streampca.addresses import is_loopback
+from streampca_server.usage import DiscreetParser
 
 DEFAULT_STORE = str(user_data_path("streampca"))
 # Set by the parent of `--workers`, and not by people.
@@ -32,8 +33,6 @@ class Settings(BaseSettings):
         env_prefix="STREAMPCA_",
         env_ignore_empty=True,
         hide_input_in_errors=True,
-        cli_parse_args=True,
-        cli_prog_name="streampca-server",
         cli_kebab_case=True,
         cli_implicit_flags=True,
         cli_hide_none_type=True,
@@ -67,11 +66,13 @@ class Settings(BaseSettings):
         default=False, description="listen beyond loopback without tokens or client certificates"
     )
 
-    cache_size: ByteSize = Field(
-        default=ByteSize(1 << 30), description="memory for cached models, such as 256MiB"
+    cache_size: ByteSize | None = Field(
+        default=None,
+        description="memory for cached models; else a quarter of --max-memory, up to 1GiB",
     )
-    max_in_flight: ByteSize = Field(
-        default=ByteSize(1 << 30), description="memory for the data of calls under way"
+    max_in_flight: ByteSize | None = Field(
+        default=None,
+        description="memory for calls' data; else a quarter of --max-memory, up to 1GiB",
     )
     max_memory: ByteSize | None = Field(
         default=None,
@@ -99,6 +100,14 @@ class Settings(BaseSettings):
     stop_with_stdin: bool = Field(
         default=False, description="stop when standard input closes, so as not to outlive a parent"
     )
+
+    @classmethod
+    def from_command_line(cls) -> Self:
+        parser = DiscreetParser("streampca-server", description=cls.__doc__, allow_abbrev=False)
+        flags: CliSettingsSource[DiscreetParser] = CliSettingsSource(
+            cls, root_parser=parser, cli_parse_args=True
+        )
+        return cls(_cli_settings_source=flags)
 
     @property
     def worker_number(self) -> int | None:

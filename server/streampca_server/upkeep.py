@@ -1,8 +1,7 @@
 """What a server does in the background: metrics, health, expiry and a last guard on memory."""
 
 import asyncio
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Awaitable, Callable
 
 import grpc
 import psutil
@@ -20,8 +19,8 @@ from streampca_server.storage.store import Store
 
 _EXPIRY_SECONDS = 600
 _CHECK_SECONDS, _CHECK_PATIENCE_SECONDS = 1, 5
-_MEMORY_SECONDS, _MEMORY_SHARE = 0.05, 0.7
-_CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_MEMORY_SECONDS = 0.05
+_RESUME_SECONDS = 1
 
 log = structlog.get_logger()
 
@@ -33,8 +32,8 @@ def serve_metrics(settings: Settings) -> None:
     port = int(first) and int(first) + (settings.worker_number or 0)
     try:
         server, _ = start_http_server(port, host.strip("[]"))
-    except OSError as error:
-        problem = f"cannot serve metrics on {host}:{port}: {error.strerror}"
+    except (OSError, OverflowError) as error:
+        problem = f"cannot serve metrics on {host}:{port}: {error.args[-1]}"
         if "metrics_listen" in settings.model_fields_set:
             raise UnavailableError(
                 f"{problem}; give --metrics-listen another port, or off"
@@ -61,8 +60,18 @@ async def serve_plain_health(
     return server
 
 
+async def keep_doing(chore: Callable[[], Awaitable[None]]) -> None:
+    """A passing fault, such as running out of file descriptors, must not end a chore for good."""
+    while True:
+        try:
+            await chore()
+        except Exception:
+            log.exception("a background task failed, and will start again")
+        await asyncio.sleep(_RESUME_SECONDS)
+
+
 async def report_health(store: Store, checks: health.aio.HealthServicer) -> None:
-    was_up = True
+    was_up = None
     while True:
         try:
             await asyncio.wait_for(store.check(), _CHECK_PATIENCE_SECONDS)
@@ -71,8 +80,11 @@ async def report_health(store: Store, checks: health.aio.HealthServicer) -> None
             problem = str(error) or "it does not answer"
         is_up = problem is None
         metrics.STORE_UP.set(is_up)
+        if not is_up and was_up is not False:
+            log.warning("the store is down", cause=problem)
+        elif is_up and was_up is False:
+            log.warning("the store is back")
         if is_up != was_up:
-            log.warning("the store is back" if is_up else "the store is down", cause=problem)
             statuses = health_pb2.HealthCheckResponse
             for service in ("", SERVICE.full_name):
                 await checks.set(service, statuses.SERVING if is_up else statuses.NOT_SERVING)
@@ -89,12 +101,11 @@ async def expire(catalogue: Catalogue) -> None:
         await asyncio.sleep(_EXPIRY_SECONDS)
 
 
-async def guard_memory(dispatcher: Dispatcher, settings: Settings) -> None:
+async def guard_memory(dispatcher: Dispatcher, limit: int) -> None:
     """gRPC holds messages that are still arriving where no count of ours can see them.
 
     If memory is short and still growing, end the calls that wait for a message.
     """
-    limit = settings.max_memory or _MEMORY_SHARE * _memory_available() / settings.workers
     # The least since load was last shed. Freed memory may stay resident, and is no cause to shed.
     process, least = psutil.Process(), 0
     while True:
@@ -104,11 +115,3 @@ async def guard_memory(dispatcher: Dispatcher, settings: Settings) -> None:
             log.warning("memory is short", ended_calls=dispatcher.shed(), resident_bytes=used)
             least = used
         least = min(least, used)
-
-
-def _memory_available() -> int:
-    limits = [psutil.virtual_memory().total]
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits)

@@ -3,14 +3,17 @@
 import asyncio
 import os
 import sys
-from contextlib import closing, suppress
+from asyncio.subprocess import Process
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 
 import structlog
 
 from streampca.errors import UnavailableError
 from streampca_server.addresses import announce, reserve
 from streampca_server.lifetime import stop_requested
-from streampca_server.settings import WORKER_VARIABLE, Settings
+from streampca_server.settings import OFF, WORKER_VARIABLE, Settings
 
 _RESTART_PAUSE_SECONDS = 1
 
@@ -19,24 +22,27 @@ log = structlog.get_logger()
 
 async def supervise(settings: Settings) -> None:
     stop = stop_requested(settings.stop_with_stdin)
-    with closing(reserve(settings.listen)) as reservation:
-        address = f"{settings.listen.rpartition(':')[0]}:{reservation.getsockname()[1]}"
+    with ExitStack() as reservations:
+
+        def hold(listen: str) -> str:
+            port = reservations.enter_context(reserve(listen)).getsockname()[1]
+            return f"{listen.rpartition(':')[0]}:{port}"
+
+        address = hold(settings.listen)
+        health = OFF if settings.health_listen == OFF else hold(settings.health_listen)
+        start = partial(_start, settings, [f"--listen={address}", f"--health-listen={health}"])
         # One first, so that a bad setting or store is reported once.
-        workers = [await _start(settings, address, 0)]
-        workers += await asyncio.gather(
-            *(_start(settings, address, n) for n in range(1, settings.workers))
-        )
+        workers = [await start(0)]
+        workers += await asyncio.gather(*map(start, range(1, settings.workers)))
         announce(address)
-        await asyncio.gather(
-            *(_keep(settings, address, *each, stop) for each in enumerate(workers))
-        )
+        await asyncio.gather(*(_keep(start, *each, stop) for each in enumerate(workers)))
 
 
-async def _start(settings: Settings, address: str, number: int) -> asyncio.subprocess.Process:
+async def _start(settings: Settings, flags: list[str], number: int) -> Process:
     threads = str(max(1, (os.cpu_count() or 1) // settings.workers))
     worker = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "streampca_server", *sys.argv[1:]),
-        *(f"--listen={address}", "--stop-with-stdin"),
+        *(*flags, "--stop-with-stdin"),
         env={"OMP_NUM_THREADS": threads, **os.environ, WORKER_VARIABLE: str(number)},
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -48,11 +54,7 @@ async def _start(settings: Settings, address: str, number: int) -> asyncio.subpr
 
 
 async def _keep(
-    settings: Settings,
-    address: str,
-    number: int,
-    worker: asyncio.subprocess.Process,
-    stop: asyncio.Event,
+    start: Callable[[int], Awaitable[Process]], number: int, worker: Process, stop: asyncio.Event
 ) -> None:
     stopping = asyncio.create_task(stop.wait())
     while not stop.is_set():
@@ -63,7 +65,7 @@ async def _keep(
         if not stop.is_set():
             log.warning("restarting a worker", worker=number, exit_code=worker.returncode)
             with suppress(UnavailableError):
-                worker = await _start(settings, address, number)
+                worker = await start(number)
     with suppress(ProcessLookupError):
         worker.terminate()
     await worker.wait()

@@ -86,3 +86,12 @@ def test_the_default_store_is_in_the_data_directory(tmp_path, monkeypatch):
     command = [*COMMAND, "--listen=127.0.0.1:0", "--metrics-listen=off", "--stop-with-stdin"]
     subprocess.run(command, input=b"", capture_output=True, check=True, timeout=60)
     assert (tmp_path / "streampca" / "streampca.db").stat().st_size
+
+
+def test_a_path_that_cannot_serve_is_explained(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes").write_text("mine")
+    assert "notes is a file; give a directory" in failed_start("notes")
+    assert "in use" in failed_start("store", listen="unix:notes")
+    assert "there is no directory absent" in failed_start("store", listen="unix:absent/pca.sock")
+    assert (tmp_path / "notes").read_text() == "mine"

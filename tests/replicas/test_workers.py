@@ -13,6 +13,7 @@ from tests.rpc import raw
 from tests.rpc.raw import Conversation, wait_until
 from tests.support.data import B
 from tests.support.oracles import assert_is_model_of_b
+from tests.support.scraping import events
 from tests.support.servers import Server
 
 
@@ -96,3 +97,9 @@ def test_workers_do_not_outlive_a_killed_parent(start_server):
 def test_a_bad_store_ends_the_parent_too(tmp_path):
     (tmp_path / "streampca.db").write_text("not a database")
     assert "worker 0 did not start" in failed_start(tmp_path, "--workers=2")
+
+
+def test_workers_hold_their_health_port_alone_too(start_server, tmp_path):
+    parent = start_server("--workers=2", "--health-listen=127.0.0.1:0")
+    (health,) = {each["address"] for each in events(parent, "serving health")}
+    assert "in use" in failed_start(tmp_path / "store", "--workers=2", f"--health-listen={health}")

@@ -1,6 +1,7 @@
 """What is refused beyond loopback, and where secrets must not show. No test leaves loopback."""
 
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import grpc
@@ -86,6 +87,23 @@ def test_no_secret_in_reprs_or_help(address, monkeypatch):
 def test_tokens_are_not_taken_from_a_flag(tmp_path):
     said = failed_start(tmp_path / "store", f"--tokens=write:{WRITE}")
     assert "use --tokens-file or STREAMPCA_TOKENS" in said
+    assert SECRET not in said
+
+
+@pytest.mark.parametrize(
+    ("module", "words", "complaint"),
+    [
+        ("streampca_server", ["--token", SECRET], "arguments: --token ..."),
+        ("streampca_server", [f"--database=postgresql://u:{SECRET}@db"], "arguments: --database"),
+        ("streampca_server", [f"postgresql://u:{SECRET}@db"], "arguments: ..."),
+        ("streampca_server.admin", [f"postgresql://u:{SECRET}@db"], "invalid choice"),
+        ("streampca_server.admin", ["backup", "b", f"postgres://u:{SECRET}@db"], "arguments: ..."),
+    ],
+)
+def test_a_mistyped_command_repeats_no_secret(module, words, complaint):
+    command = [sys.executable, "-m", module, *words]
+    said = subprocess.run(command, capture_output=True, text=True, timeout=60).stderr
+    assert complaint in said
     assert SECRET not in said
 
 

@@ -16,6 +16,7 @@ from sqlalchemy.exc import DBAPIError
 from streampca.errors import (
     DataLossError,
     Error,
+    InvalidArgumentError,
     NotFoundError,
     ResourceExhaustedError,
     UnavailableError,
@@ -54,6 +55,8 @@ class Sqlite:
         self._wal = _wal_of(self._path)
         if not (create or self._path.exists()):
             raise NotFoundError(f"there is no streampca store in {directory}")
+        if directory.is_file():
+            raise InvalidArgumentError(f"the store {directory} is a file; give a directory")
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             if not self._path.exists():
