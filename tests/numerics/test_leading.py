@@ -51,3 +51,12 @@ def test_an_iteration_that_misses_an_axis_is_not_believed(monkeypatch, found, is
 
     monkeypatch.setattr("scipy.sparse.linalg.eigsh", eigsh)
     assert (leading.leading_pairs(np.diag(variances), 2) is not None) == is_taken
+
+
+@pytest.mark.parametrize("n_components", [1, 5])
+def test_tied_variances_get_the_same_components_every_time(pca, n_components):
+    noise = np.random.default_rng(0).normal(size=(450, 20))
+    X = np.repeat(np.linalg.qr(noise - noise.mean(axis=0)).Q, 20, axis=1)
+    first, *others = (pca.decompose(X, n_components=n_components) for _ in range(3))
+    for other in others:
+        np.testing.assert_array_equal(other.components, first.components)

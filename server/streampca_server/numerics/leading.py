@@ -10,8 +10,9 @@ from streampca.moments import Array
 from streampca_server.numerics.lapack import is_positive_definite
 
 _SMALLEST_WIDTH, _WIDTH_FOR_EACH = 384, 24
-# How far above the last eigenvalue found another may lie, relatively, and count as a tie.
-_TIE = 1e-10
+# Eigenvalues this close, relatively, count as a tie. ARPACK restarts from a random vector when it
+# runs out of directions, so its choice of basis for a tie differs from one run to the next.
+_TIE = 1e-6
 
 
 def is_worthwhile(width: int, count: int) -> bool:
@@ -34,8 +35,10 @@ def leading_pairs(matrix: Array, count: int) -> tuple[Array, Array] | None:
     except ArpackError:
         return None
     values, vectors = values[::-1], np.ascontiguousarray(vectors.T[::-1])
+    if (values[1:] >= (1 - _TIE) * values[:-1]).any():
+        return None
     # With those taken out, all that is left is below the last one exactly if this is definite.
     np.negative(work, out=work)
     work += (vectors.T * values) @ vectors
-    work[np.diag_indices(width)] += (1 + _TIE) * values[-1]
+    work[np.diag_indices(width)] += (1 - _TIE) * values[-1]
     return (values * unit, vectors) if is_positive_definite(work) else None
