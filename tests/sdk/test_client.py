@@ -3,9 +3,11 @@
 import asyncio
 import dataclasses
 import inspect
+import itertools
 import pickle
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -164,3 +166,43 @@ def test_both_clients_have_the_same_documented_methods():
         assert blocking[name].__doc__
         parameters = [inspect.signature(each[name]).parameters for each in (blocking, awaited)]
         assert list(parameters[0]) == list(parameters[1])
+
+
+def test_closing_a_client_ends_the_calls_under_way_with_its_own_error(
+    client_kind, address, model_id
+):
+    def work(rows, under_way):
+        for count in itertools.count():
+            client.transform(model_id, rows)
+            if count == 4:
+                under_way.set()
+
+    with ThreadPoolExecutor() as pool, connect(client_kind, address) as client:
+        client.fit(model_id, B)
+        events = [threading.Event() for _ in range(3)]
+        batches = B, B, np.tile(B, (20_000, 1))
+        calls = [pool.submit(work, *each) for each in zip(batches, events, strict=True)]
+        assert all(event.wait(30) for event in events)
+        client.close()
+        assert [call.exception().reason for call in calls] == ["CLIENT_CLOSED"] * 3
+
+
+FORKING_CALLER = """
+import os, signal, sys, streampca
+address, model_id = sys.argv[1:]
+used, unused = streampca.Client(address), streampca.Client(address)
+used.partial_fit(model_id, [1, 2])
+if not os.fork():
+    signal.alarm(20)
+    try:
+        used.partial_fit(model_id, [3, 4])
+    except streampca.FailedPreconditionError as error:
+        print(error.reason, unused.partial_fit(model_id, [3, 4]).n_samples, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_forked_child_is_refused_a_client_that_its_parent_has_used(address, model_id):
+    command = [sys.executable, "-c", FORKING_CALLER, address, model_id]
+    assert subprocess.check_output(command, text=True, timeout=30) == "CLIENT_FORKED 2\n"

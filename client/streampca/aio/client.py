@@ -148,6 +148,9 @@ class AsyncClient:
         exchange = Exchange(self._endpoints[step.address], step)
         try:
             return await asyncio.to_thread(exchange.run)
+        except ValueError:
+            self._session.check_usable()  # gRPC's word for a channel closed meanwhile.
+            raise
         finally:
             exchange.cancel()
 
@@ -163,5 +166,10 @@ class AsyncClient:
                 step.on_reply(reply)
         except grpc.RpcError as failure:
             return failure
+        except asyncio.CancelledError:
+            # Closing a channel cancels its calls, which must not pass for the task's cancellation.
+            if (task := asyncio.current_task()) and not task.cancelling():
+                self._session.check_usable()
+            raise
         finally:
             rpc.cancel()

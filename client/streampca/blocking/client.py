@@ -123,8 +123,12 @@ class Client:
         match step:
             case Rpc():
                 endpoint = self._endpoints[step.address]
-                carried = endpoint.lines.carry(step)
-                return Exchange(endpoint, step).run() if carried is None else carried
+                try:
+                    carried = endpoint.lines.carry(step)
+                    return Exchange(endpoint, step).run() if carried is None else carried
+                except ValueError:
+                    self._session.check_usable()  # gRPC's word for a channel closed meanwhile.
+                    raise
             case Compute():
                 return step.work()
             case Next(source=AsyncIterator()):

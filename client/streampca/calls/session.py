@@ -15,7 +15,12 @@ import grpc
 from streampca.addresses import read_addresses
 from streampca.calls.arguments import read_number
 from streampca.calls.steps import Call, Rpc, Sleep
-from streampca.errors import AbortedError, DeadlineExceededError, UnavailableError
+from streampca.errors import (
+    AbortedError,
+    DeadlineExceededError,
+    FailedPreconditionError,
+    UnavailableError,
+)
 from streampca.wire.status import decode_error
 
 DEFAULT_TIMEOUT = 600.0
@@ -31,7 +36,6 @@ _jitter = random.SystemRandom()
 class Producer:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     sequence: int = 0
-    process: int = field(default_factory=os.getpid)
 
 
 class Session:
@@ -46,6 +50,7 @@ class Session:
             read_number("retry_for", retry_for),
         )
         self.is_closed = False
+        self._process: int | None = None
         self._idle_producers: list[Producer] = []
 
     def call(
@@ -60,8 +65,7 @@ class Session:
         )
         pause, give_up = _FIRST_PAUSE, None
         for attempt in itertools.count(1):
-            if self.is_closed:
-                raise UnavailableError(f"the client of {self.address} is closed", "CLIENT_CLOSED")
+            self.check_usable()
             rpc = make()
             # gRPC reads a timeout too large for its clock as one that has passed.
             rpc.timeout, rpc.address = min(deadline - time.monotonic(), 1e8), self._next_address()
@@ -82,6 +86,19 @@ class Session:
                 raise error
             yield Sleep(_jitter.uniform(pause / 2, pause))
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def check_usable(self) -> None:
+        if self.is_closed:
+            message = f"the client of {self.address} is closed"
+            raise UnavailableError(message, "CLIENT_CLOSED") from None
+        # A forked child would hang on its parent's connection, and repeat its sequence numbers.
+        process = os.getpid()
+        self._process = self._process or process
+        if self._process != process:
+            raise FailedPreconditionError(
+                "this client was in use before the process forked; make a new one in the child",
+                "CLIENT_FORKED",
+            )
 
     def _next_address(self) -> str:
         """Each server in turn, passing over those that failed lately unless all did."""
@@ -104,8 +121,6 @@ class Session:
             producer = self._idle_producers.pop()
         except IndexError:
             producer = Producer()
-        if producer.process != os.getpid():
-            producer = Producer()  # A forked child would repeat its parent's numbers.
         producer.sequence += 1
         try:
             yield producer
