@@ -44,6 +44,14 @@ class Scores(np.ndarray[Any, np.dtype[np.floating[Any]]]):
             return result.view(np.ndarray)
         return result
 
+    def __setitem__(self, key: Any, values: Any, /) -> None:
+        super().__setitem__(key, values)
+        if isinstance(values, Scores) and origin_of(values) != origin_of(self):
+            # No one revision inverts a mixture, in this array or in those it is a view of.
+            mixed: object = self
+            while isinstance(mixed, Scores):
+                mixed.model_id, mixed.revision, mixed = None, None, mixed.base
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _marked, (self.view(np.ndarray), self.model_id, self.revision, self.gaps)
 

@@ -65,7 +65,8 @@ def read_table(data: Any) -> Table:
     else:
         labels, array = getattr(data, "column_names", []), _as_array(data)
     if array.ndim not in (1, 2):
-        shape = f"an array of {array.ndim} dimensions" if array.ndim else f"a {type(data).__name__}"
+        kind = f"an object of type {type(data).__name__}"
+        shape = f"an array of {array.ndim} dimensions" if array.ndim else kind
         raise InvalidArgumentError(
             f"got {shape}; give a row or a dense table of rows, held in memory", "INVALID_DATA"
         )
@@ -126,6 +127,14 @@ def _from_pandas(data: Any, names: Sequence[object]) -> Any:
 def _from_mapping(data: Mapping[Any, Any]) -> Any:
     kinds = [getattr(getattr(value, "dtype", None), "kind", "O") for value in data.values()]
     _refuse_columns(list(data), [kind in "fiubO" for kind in kinds])
+    indexes = {name: value.index for name, value in data.items() if is_pandas(value)}
+    first: Any = next(iter(indexes.values()), None)
+    if others := [name for name, index in indexes.items() if not index.equals(first)]:
+        raise InvalidArgumentError(
+            f"these columns have another index than the first: {quote_some(others)}; "
+            "line them up in a DataFrame",
+            "INVALID_DATA",
+        )
     return _as_array(list(data.values())).T
 
 

@@ -148,3 +148,24 @@ def test_options_may_be_numpy_scalars_but_not_misspelt(pca, model_id):
     assert model.options == streampca.Options(1, True, False, np.inf, 0, "refuse")
     with pytest.raises(TypeError, match="standardise"):
         pca.partial_fit(model_id, B, standardise=True)
+
+
+def test_series_are_paired_only_if_their_indexes_agree(pca, model_id, frame):
+    with pytest.raises(streampca.InvalidArgumentError, match=r"another index.*'load'"):
+        pca.fit(model_id, {"temp": frame.temp, "load": frame.load[::-1]})
+    assert_is_model_of_b(pca.fit(model_id, dict(frame)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ({"feature_names": {"temp", "load"}}, "INVALID_FEATURE_NAMES"),
+        ({"feature_names": 2}, "INVALID_FEATURE_NAMES"),
+        ({"producer_id": "p", "sequence": (1, 2, 3)}, "INVALID_NUMBER"),
+        ({"series": 0}, "INVALID_NAME"),
+    ],
+)
+def test_arguments_of_the_wrong_kind(pca, model_id, arguments, reason):
+    with pytest.raises(streampca.InvalidArgumentError) as caught:
+        pca.partial_fit(model_id, B, **arguments)
+    assert caught.value.reason == reason

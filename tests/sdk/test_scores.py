@@ -116,3 +116,12 @@ def test_no_rows_give_no_scores(pca, model_id):
     scores = pca.transform(model_id, B[:0])
     assert scores.shape == (0, 1)
     assert pca.inverse_transform(model_id, scores).shape == (0, 2)
+
+
+def test_an_array_forgets_its_revision_when_scores_of_another_are_put_in(pca, model_id, move_on):
+    scores = pca.fit_transform(model_id, B)
+    scores[:2] = scores[2:]
+    assert scores.revision == 1
+    scores[:2][:] = move_on()[:2]
+    with pytest.raises(streampca.FailedPreconditionError, match="more than one revision"):
+        pca.inverse_transform(model_id, scores)

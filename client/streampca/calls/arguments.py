@@ -1,7 +1,7 @@
 """Checks on callers' arguments, so that a mistake is a streampca error and never protobuf's."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, TypedDict
 
@@ -41,11 +41,15 @@ def read(data: Any) -> Call[Table]:
 
 
 def read_names(feature_names: Sequence[str] | None) -> Names:
-    if isinstance(feature_names, str):
+    if feature_names is None:
+        return ()
+    # A set has no order, so its names would land on the columns by chance.
+    if isinstance(feature_names, str | set | frozenset) or not isinstance(feature_names, Iterable):
         raise InvalidArgumentError(
-            "feature_names is one string; give a list of names", "INVALID_FEATURE_NAMES"
+            f"feature_names is {quote(feature_names)}; give a list of names, in the columns' order",
+            "INVALID_FEATURE_NAMES",
         )
-    return () if feature_names is None else tuple(map(str, feature_names))
+    return tuple(map(str, feature_names))
 
 
 def read_weights(sample_weight: Any) -> Array | None:
@@ -67,7 +71,8 @@ def read_number(name: str, value: object) -> float:
 
 def sequences(sequence: int | tuple[int, int] | None) -> dict[str, int]:
     """The request fields for a batch's number, or for those of its first and last rows."""
-    first, last = sequence if isinstance(sequence, tuple) else (sequence, sequence)
+    span = sequence if isinstance(sequence, tuple | list) else ()
+    first, last = span if len(span) == 2 else (sequence, sequence)
     if not (isinstance(first, Integral) and isinstance(last, Integral)):
         raise InvalidArgumentError(
             f"the sequence is {quote(sequence)}; give a number, or the first and the last",

@@ -29,7 +29,7 @@ class Destination:
 
     def __post_init__(self) -> None:
         check_name("model ID", self.model_id)
-        if self.series:
+        if self.series not in (None, ""):
             check_name("series", self.series)
 
     def look(self, names: Names, producer_id: str = "") -> Call[pb.PartialFitStreamResponse]:
