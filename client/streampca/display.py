@@ -13,6 +13,7 @@ _HEADINGS = "Component", "Variance", "Share", "Cumulative", "Leading loadings"
 _MAX_ROWS = 20
 _MAX_LOADINGS = 3
 _NAME_LENGTH = 28
+_MIDDLE_LENGTH = 13
 
 
 def as_text(model: "Model") -> str:
@@ -70,7 +71,7 @@ def summary(model: "Model") -> str:
 def feature_name(model: "Model", index: int) -> str:
     """A feature's name as it is shown, or its position if it has none."""
     if model.feature_names:
-        return printable(model.feature_names[index])
+        return told_apart(model.feature_names[index], model.feature_names)
     lag, column = divmod(index, model.n_features // (1 + (model.options.lags or 0)))
     return f"column {column}[t-{lag}]" if lag else f"column {column}"
 
@@ -82,6 +83,26 @@ def printable(text: str, length: int = _NAME_LENGTH) -> str:
         return shown
     # Long names tend to differ at the end, in a number, a unit or a lag.
     return f"{shown[: length // 2 - 1]}…{shown[length // 2 - length :]}"
+
+
+def told_apart(name: str, others: Iterable[str]) -> str:
+    """As `printable`, but where that would cut out all that sets it apart, it keeps that part.
+
+    >>> names = [f"Temperature of reactor {each} cooling water outlet" for each in "AB"]
+    >>> told_apart(names[0], names)
+    'Tempera…ctor A cool…outlet'
+    """
+    if len(name) <= _NAME_LENGTH:
+        return printable(name)
+    head, tail = name[: _NAME_LENGTH // 2 - 1], name[-_NAME_LENGTH // 2 :]
+    alike = {name, *(each for each in others if each.startswith(head) and each.endswith(tail))}
+    if len(alike) == 1:
+        return printable(name)
+    start = _shared_length(alike)
+    stop = max(start, len(name) - _shared_length({each[::-1] for each in alike}))
+    context = max(0, _MIDDLE_LENGTH - 1 - (stop - start)) // 2
+    middle = printable(name[start - context : stop + context], _MIDDLE_LENGTH)
+    return printable(f"{name[:7]}…{middle}…{name[-6:]}")
 
 
 def percent(share: float, decimals: int = 1) -> str:
@@ -101,6 +122,12 @@ def counted(count: int, noun: str) -> str:
 def largest(sizes: np.typing.NDArray[np.float64], count: int) -> list[int]:
     """The positions of the largest sizes, largest first, with ties up to rounding in order."""
     return list(map(int, np.argsort(-sizes.astype(np.float32), kind="stable")[:count]))
+
+
+def _shared_length(texts: set[str]) -> int:
+    """Of the beginning that they have in common."""
+    first, last = min(texts), max(texts)
+    return next((i for i, each in enumerate(first) if each != last[i]), len(first))
 
 
 def _rows(model: "Model") -> list[tuple[str, ...]]:

@@ -102,6 +102,26 @@ def test_awkward_names_and_labels_stay_text(cloud):
         assert texts.count(name) == 2
 
 
+@pytest.mark.parametrize("draw", [plot.scores, plot.biplot])
+def test_long_labels_stay_apart_and_leave_the_points_their_width(cloud, draw):
+    labels = [f"Production site number {row % 6} of the northern region" for row in range(90)]
+    ax = draw(*cloud, labels)
+    assert key(ax) == [f"Product…mber {site} of t…region" for site in range(6)]
+    assert set(key(ax)) <= set(legible_texts(ax.figure))
+    assert ax.get_position().width > 0.7
+
+
+def test_names_that_differ_only_in_the_middle_stay_apart(pca, fit):
+    names = [f"Temperature of reactor {each} cooling water outlet" for each in "ABC"]
+    rows = correlated(60, 3)
+    model, scores = fit(rows, feature_names=names)
+    report = pca.score(model.id, rows, top_sensors=3)
+    shown = {f"Tempera…ctor {each} cool…outlet" for each in "ABC"}
+    for ax in plot.biplot(model, scores), plot.loadings(model), plot.contributions(report):
+        assert shown <= set(legible_texts(ax.figure))
+    assert all(name in str(model) for name in shown)
+
+
 @pytest.mark.parametrize(
     ("labels", "expected"),
     [

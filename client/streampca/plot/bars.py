@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from streampca.display import feature_name, largest, percent, printable
+from streampca.display import feature_name, largest, percent, told_apart
 from streampca.errors import InvalidArgumentError, quote
 from streampca.model import Model
 from streampca.moments import Array
@@ -90,7 +90,8 @@ def contributions(
         raise InvalidArgumentError(
             "the report names no sensors; score with top_sensors=10, say", "INVALID_OPTION"
         )
-    names = [printable(name) for name in report.sensors[place, :top]]
+    sensors = report.sensors[place]
+    names = [told_apart(name, sensors) for name in sensors[:top]]
     ax = _named_bars(ax, names, report.contributions[place, :top])
     ax.set(xlim=(0, None), xlabel="Fall in distance if this sensor alone were put right")
     verdict = "alarm" if report.alarm[place] else "no alarm"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampca.display import counted, printable
+from streampca.display import counted, told_apart
 from streampca.errors import InvalidArgumentError
 from streampca.moments import Array
 from streampca.plot.canvas import GREY, PALETTE
@@ -58,13 +58,13 @@ def group_rows(labels: Iterable[object] | None, n_rows: int) -> Grouping:
     if len(counts) > len(PALETTE) and len(counts) == counts.total():
         if n_rows > MAX_NAMED_ROWS:
             return Grouping((_PLAIN,), together, remark="Not coloured: no two labels are alike")
-        names = tuple(map(printable, texts))
+        names = tuple(told_apart(text, texts) for text in texts)
         return Grouping((_PLAIN,), together, row_names=names)
 
     # Sorted, so that a label's colour does not depend on the order of the rows.
     common = [text for text, _ in counts.most_common(len(PALETTE))]
     common.sort(key=lambda text: (numbers.get(text, math.inf), text))
-    groups = list(map(Group, map(printable, common), PALETTE, _MARKERS))
+    groups = list(map(Group, [told_apart(text, common) for text in common], PALETTE, _MARKERS))
     places = dict.fromkeys(counts, len(groups)) | {text: i for i, text in enumerate(common)}
     groups += Group(f"({counted(len(counts) - len(common), 'other')})", GREY, "."), _UNLABELLED
     membership = np.array([places.get(text, len(groups) - 1) for text in texts], np.intp)

@@ -18,6 +18,7 @@ from streampca.plot.placing import Names
 
 SAMPLE = 20_000
 _CELLS = 60
+_LONGEST_AT_THE_SIDE = 16
 
 Rows = np.typing.NDArray[np.intp]
 
@@ -84,15 +85,21 @@ def _thinned(points: Array, membership: Rows, usable: Rows) -> Rows:
 
 
 def _add_legend(ax: Axes, grouping: Grouping, present: Rows, ems_away: float) -> None:
-    if groups := [grouping.groups[each] for each in present if grouping.groups[each].name]:
-        handles = [Line2D([], [], ls="", marker=g.marker, color=g.colour, mew=0) for g in groups]
-        canvas.legend(
-            ax,
-            handles,
-            [group.name for group in groups],
-            loc="upper left",
-            bbox_to_anchor=(1, 1 if grouping.quantity is None else 0.1),
-            bbox_transform=ax.transAxes + canvas.shift(ax, ems_away),
-            borderaxespad=0,
-            handletextpad=0.2,
-        )
+    groups = [grouping.groups[each] for each in present if grouping.groups[each].name]
+    if not groups:
+        return
+    handles = [Line2D([], [], ls="", marker=g.marker, color=g.colour, mew=0) for g in groups]
+    names = [group.name for group in groups]
+    # At the side, long names would take half the width from the points.
+    is_below = max(map(len, names)) > _LONGEST_AT_THE_SIDE
+    canvas.legend(
+        ax,
+        handles,
+        names,
+        loc="upper center" if is_below else "upper left",
+        ncols=2 if is_below else 1,
+        bbox_to_anchor=(0.5, 0) if is_below else (1, 1 if grouping.quantity is None else 0.1),
+        bbox_transform=ax.transAxes + canvas.shift(ax, *((0, -3.8) if is_below else (ems_away, 0))),
+        borderaxespad=0,
+        handletextpad=0.2,
+    )
