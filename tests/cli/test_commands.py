@@ -88,6 +88,26 @@ def test_inverse_refuses_the_scores_of_another_or_a_deleted_model(cli, fitted):
     cli("inverse", fitted, "scores.csv", code=3)
 
 
+def test_inverse_tells_rows_from_scores_of_the_same_width(fit, cli, model_id, rows):
+    fit(as_csv(rows))
+    assert "own columns 'a', 'b', 'c'" in cli("inverse", model_id, "table.csv", code=1).err
+    fit(as_csv(rows, "pc1,pc2,pc3"))
+    cli("transform", model_id, "table.csv", "-o", "scores.csv")
+    np.testing.assert_allclose(cli("inverse", model_id, "scores.csv").frame(), rows, atol=1e-10)
+
+
+def test_export_overwrites_only_a_model_file(cli, fitted, rows):
+    np.savez("arrays.npz", rows=rows)
+    for path in Path("table.csv"), Path("arrays.npz"):
+        before = path.read_bytes()
+        assert "not a model file" in cli("export", fitted, path, code=2).err
+        assert path.read_bytes() == before
+    Path("model.npz").touch()
+    cli("export", fitted, "model.npz")
+    cli("export", fitted, "model.npz")
+    assert_model_of(cli("import", "model.npz", "--id", f"{fitted}-2", "--json").json(), rows)
+
+
 def test_inverse_of_a_model_with_lags_gives_the_rows(fit, cli, model_id, rows):
     fit(as_csv(rows), "--lags", 1)
     cli("transform", model_id, "table.csv", "-o", "scores.csv")
@@ -191,6 +211,10 @@ def test_output_may_replace_its_input_and_keeps_its_permissions(cli, fitted):
         ("transform {} table.csv -o absent/out.csv", 1, "absent/out.csv: No such file"),
         ("transform {} table.csv --exclude b", 1, "needs the columns 'b'"),
         ("transform {}-2 table.csv", 3, "no model"),
+        ("inverse {} table.csv", 1, "inverse takes the scores"),
+        ("report {} -o report.pdf", 2, ".html"),
+        ("show {} --revision 1 --tag t", 2, "not both"),
+        ("delete {} --revision 1 --tag t", 2, "not both"),
         ("show {} --revision 99", 3, "99"),
         ("models --server unix:absent --store store", 2, "not both"),
     ],

@@ -55,6 +55,12 @@ SAME = {
     "Unix times": each_line(f"when,{HEADER}", lambda i, line: f"{1_700_000_000 + 7 * i},{line}"),
     "IDs and classes": each_line(f"id,{HEADER},label", lambda i, line: f"{i * i},{line},{i % 3}"),
     "line breaks in a cell": each_line(f"{HEADER},note", lambda i, line: f'{line},"one\ntwo, 3"'),
+    "labels with #": each_line(f"lot,{HEADER}", lambda i, line: f"# {i % 3},{line}"),
+    "labels with #, and a comment": each_line(
+        f"lot,{HEADER}", lambda i, line: f"{'# 7' if i == 9 else 'bulk'},{line}"
+    )
+    + "# checked, 3 times, by, 2\n",
+    "a row commented out": f"{CLEAN}# {LINES[0]}\n",
     "JSON Lines": FRAME.to_json(orient="records", lines=True),
 }
 
@@ -149,7 +155,11 @@ def test_a_damaged_first_row_of_one_column_is_not_taken_for_units(fit, word):
     ("text", "message"),
     [
         ("", "it is empty"),
-        ("a,b,c\n", "found no numbers"),
+        ("a,b,c\n", "found no numbers in its first line"),
+        ("\n\n", "it has no rows"),
+        (FRAME.to_json(), "one flat row on each line"),
+        (FRAME.to_json(orient="records"), "one flat row on each line"),
+        (FRAME.to_json(orient="values"), "one flat row on each line"),
         (f"{CLEAN}1,2\n{LINES[0]}\n", "line 32 has 2 cells"),
         (f"{CLEAN}1,2,3,4\n", "line 32 has 4 cells"),
         (f'{CLEAN}1,2,"3\n', "line 32 opens a quote"),

@@ -99,6 +99,10 @@ class Version:
     revision: Annotated[int | None, _model("Use this revision.", min=1)] = None
     tag: Annotated[str | None, _model("Use the revision with this tag.")] = None
 
+    def __post_init__(self) -> None:
+        if self.revision is not None and self.tag is not None:
+            raise UsageError("give --revision or --tag, not both")
+
     @property
     def is_given(self) -> bool:
         return self.revision is not None or self.tag is not None

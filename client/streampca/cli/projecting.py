@@ -11,11 +11,12 @@ from streampca.cli.failures import InputError
 from streampca.cli.feeding import input_columns
 from streampca.cli.options import Version
 from streampca.cli.reading.blocks import Block
+from streampca.cli.reading.selection import score_columns
 from streampca.cli.reading.table import Table
 from streampca.cli.results import beside
-from streampca.errors import quote
+from streampca.errors import quote, quote_some
 from streampca.extras import needs_extra
-from streampca.model import Model
+from streampca.model import Model, ModelInfo
 from streampca.moments import Array
 from streampca.scores import score_names
 
@@ -54,6 +55,17 @@ def transformed(pca: Client, model: Model, table: Table) -> Iterator[pl.DataFram
         scores = pl.from_numpy(projector.scores(block.rows), names, orient="row")
         scores = scores.with_columns(origin_column(model.id, model.revision))
         yield beside(table.label_names, block.labels, scores)
+
+
+def refuse_rows_for_scores(model: ModelInfo, table: Table) -> None:
+    """With every component kept, rows are as wide as scores, and only their names tell."""
+    own = set(model.feature_names or ())
+    shared = [name for name in table.feature_names if name in own]
+    if shared and not score_columns(table.source):
+        raise InputError(
+            f"it has the model's own columns {quote_some(shared)}, so it holds rows; inverse "
+            "takes the scores that transform writes"
+        )
 
 
 def inverted(pca: Client, model_id: str, version: Version, table: Table) -> Iterator[pl.DataFrame]:

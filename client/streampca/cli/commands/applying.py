@@ -58,13 +58,15 @@ def inverse(
 ) -> None:
     """Map scores back to the original columns, with the revision that made them."""
     from streampca.cli.feeding import purpose_for
-    from streampca.cli.projecting import inverted
+    from streampca.cli.projecting import inverted, refuse_rows_for_scores
     from streampca.cli.reading.table import open_table
     from streampca.cli.results import open_results
 
     with open_results(output, as_json=as_json) as write, connect(place) as pca:
-        purpose = purpose_for(pca.get_model_info(model_id), output)
-        with open_table(file, reading, replace(purpose, expected=None, is_scores=True)) as table:
+        info = pca.get_model_info(model_id)
+        purpose = replace(purpose_for(info, output), expected=None, is_scores=True)
+        with open_table(file, reading, purpose) as table:
+            refuse_rows_for_scores(info, table)
             for frame in inverted(pca, model_id, version, table):
                 write(frame)
 

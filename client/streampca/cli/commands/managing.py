@@ -73,14 +73,13 @@ def delete(
     place: Place,
 ) -> None:
     """Delete a model with all its revisions, or one revision or tag."""
-    if revision is not None and tag is not None:
-        raise UsageError("give --revision or --tag, not both")
+    part = Version(revision, tag)
     with connect(place) as pca:
-        if tag is not None:
-            pca.delete_tag(model_id, tag)
+        if part.tag is not None:
+            pca.delete_tag(model_id, part.tag)
             say(printable(f"Removed the tag {tag} from {model_id}"))
-        elif revision is not None:
-            pca.delete_revision(model_id, revision)
+        elif part.revision is not None:
+            pca.delete_revision(model_id, part.revision)
             say(printable(f"Deleted revision {revision} of {model_id}"))
         else:
             pca.delete_model(model_id)
@@ -99,6 +98,9 @@ def export_model(
     """Write a model's whole state to a file."""
     if file == STANDARD_STREAM and sys.stdout.isatty():
         raise UsageError("a model file is binary; name a file, or redirect standard output")
+    # Other commands read their FILE, so a table in this place is a slip that would destroy it.
+    if file != STANDARD_STREAM and _holds_something_else(file):
+        raise UsageError(f"{file} exists and is not a model file; give another name, such as m.npz")
     with connect(place) as pca:
         if file == STANDARD_STREAM:
             revision = pca.export_model(model_id, held := io.BytesIO(), **vars(version))
@@ -106,6 +108,14 @@ def export_model(
         else:
             revision = pca.export_model(model_id, file, **vars(version))
     note(f"Exported revision {revision} of {model_id}.")
+
+
+def _holds_something_else(file: Path) -> bool:
+    import zipfile
+
+    if not (file.is_file() and file.stat().st_size):
+        return False
+    return not (zipfile.is_zipfile(file) and (zipfile.Path(file) / "header.npy").exists())
 
 
 def import_model(

@@ -52,6 +52,8 @@ def report(
         raise UsageError("--label names a column of FILE; give one")
     # An ID may hold slashes.
     output = output or Path(re.sub(r"[^\w.-]|^\.", "_", model_id) + ".html")
+    if output.suffix.lower() not in ("", ".html", ".htm"):
+        raise UsageError(f"cannot write {output}; a report is an .html file")
     with writing(output) as write, connect(place) as pca:
         model = pca.get_model(model_id, **vars(version))
         keywords: dict[str, Any] = {}

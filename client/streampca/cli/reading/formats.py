@@ -16,7 +16,7 @@ from streampca.cli.reading.text import open_text
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*("|$)|\[\s*([\[{]|[-\d"][^\n]*\]\s*$|$))', re.M)
 _FOREIGN = {
-    b"PK\x03\x04": "a workbook or a zip archive; save the table as CSV",
+    b"PK\x03\x04": "a workbook or an archive; save the table as CSV, or import it if it is a model",
     b"\xd0\xcf\x11\xe0": "a workbook; save the table as CSV",
     b"\x1f\x8b": "compressed; decompress it, or give it a name that ends in .gz",
     b"\x89PNG": "a picture; see streampca image",

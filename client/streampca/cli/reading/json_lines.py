@@ -25,6 +25,11 @@ def open_json_lines(stream: Stream, reading: Reading, *, may_ignore_keys: bool) 
     keys = dict.fromkeys(key for record in first for key in record)
     if not keys:
         raise InputError("found no values in its first lines")
+    if all(cell.startswith(("{", "[")) for record in first for cell in record.values()):
+        raise InputError(
+            "it holds only nested objects or arrays; JSON Lines has one flat row on each line, "
+            'as to_json(orient="records", lines=True) writes in pandas'
+        )
     is_named = all(isinstance(key, str) for key in keys)
 
     def parse(chunk: Chunk) -> Cells:

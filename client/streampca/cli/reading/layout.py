@@ -45,8 +45,11 @@ class _Finder:
         self._rows, self._delimiter, self._reading = rows, delimiter, reading
         self._markers = markers_of(reading)
         self._width = usual_width(rows)
+        if not rows:
+            raise NoTableError("it has no rows")
         if not self._width:
-            raise NoTableError(f"found no numbers in its first {counted(len(rows), 'row')}")
+            looked_at = "line" if len(rows) == 1 else counted(len(rows), "line")
+            raise NoTableError(f"found no numbers in its first {looked_at}")
         regular = [row for row in rows if len(row.cells) == self._width]
         voters = regular[-max(_FEWEST_VOTERS, _VOTING_CELLS // self._width) :]
         self._body = [row for row in voters if row.n_numbers] or regular

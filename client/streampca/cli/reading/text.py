@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -15,7 +15,7 @@ from streampca.cli.failures import InputError
 from streampca.cli.formulas import restore_columns, restore_names
 from streampca.cli.options import Reading
 from streampca.cli.reading.layout import Layout, NoTableError, find_layout
-from streampca.cli.reading.numbers import decide_notation, markers_of
+from streampca.cli.reading.numbers import decide_notation, looks_numeric, markers_of
 from streampca.cli.reading.source import (
     PIECE_BYTES,
     SAMPLE_ROWS,
@@ -92,6 +92,7 @@ class _Parser:
         markers: frozenset[str],
     ) -> None:
         self._delimiter, self._width, self._markers = delimiter, layout.width, markers
+        self._sample = sample
         self._header = layout.header_row.filled if layout.header_row else None
         names = layout.header or [""] * layout.width
         used = [index for index, name in enumerate(names) if name or any(sample[index])]
@@ -154,9 +155,23 @@ class _Parser:
         if not row.cells[0].startswith("#") or row.cells[0].lower() in self._markers:
             return False
         is_row = len(row.cells) == self._width and row.n_numbers
+        # Polars takes it for a label, so that must not depend on the other lines of the chunk.
+        if is_row and 0 not in self._numeric and self._fills_numeric_columns(row):
+            return False
         return (
             row.cells[0] == "#" or row.cells[0].startswith("# ") or not (is_row or self._width == 1)
         )
+
+    @cached_property
+    def _numeric(self) -> list[int]:
+        counts = [sum(map(self._is_value, cells)) for cells in self._sample]
+        return [c for c, count in enumerate(counts) if 2 * count > len(self._sample[c])]
+
+    def _fills_numeric_columns(self, row: Row) -> bool:
+        return all(self._is_value(row.cells[column].strip()) for column in self._numeric)
+
+    def _is_value(self, cell: str) -> bool:
+        return looks_numeric(cell) or cell.lower() in self._markers
 
     def _is_header_again(self, row: Row) -> bool:
         if self._header is None:
