@@ -57,3 +57,29 @@ def test_a_counter_that_wraps_or_strays_goes_on():
     ledger, keys = SequenceLedger(0), [*range(256), *range(256), 10**9, *range(3)]
     assert all(offer(ledger, key, b"%d" % n) in FRESH for n, key in enumerate(keys))
     assert SequenceLedger(ledger.position).mark == 2
+
+
+def test_steady_values_on_a_counter_that_wraps_are_not_repeats():
+    ledger = SequenceLedger(0)
+    assert all(offer(ledger, key, b"starting") in FRESH for key in range(256))
+    keys = [n % 256 for n in range(2050) if n % 97 != 96]
+    assert all(offer(ledger, key, b"steady") in FRESH for key in keys)
+    # The device sends a few again, across the wrap, and the broker sends several laps again.
+    repeats = [offer(ledger, key, b"steady") for key in keys[-20:]]
+    repeats += [offer(ledger, key, b"steady", True) for key in keys[-1000:]]
+    assert set(repeats) == {Verdict.DUPLICATE}
+    assert offer(ledger, 2, b"steady") is Verdict.NEW
+
+
+@pytest.mark.parametrize("lap", [256, 1000])
+@pytest.mark.parametrize("reached", [0, 100, 200, 254])
+def test_a_new_process_follows_a_short_counter_round(lap, reached):
+    ledger = SequenceLedger(SequenceLedger(0).position_for(reached))
+    assert all(offer(ledger, n % lap, b"%d" % n) in FRESH for n in range(reached + 1, 3 * lap))
+
+
+def test_a_wrap_while_the_bridge_was_away_costs_one_lap():
+    ledger = SequenceLedger(SequenceLedger(0).position_for(255))
+    verdicts = [offer(ledger, n % 256, b"%d" % n) for n in range(1000)]
+    assert set(verdicts[:256]) == {Verdict.BEHIND}
+    assert set(verdicts[256:]) == set(FRESH)

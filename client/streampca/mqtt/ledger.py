@@ -13,6 +13,10 @@ from streampca.mqtt.payloads import SEQUENCE_BITS
 
 # No publisher sends again what lies further back than this.
 _REACH = 1000
+# A count that falls by more than this from one reading to the next has begun again.
+_STEEP_FALL = 100
+# How far a counter that wraps may step, and still be taken to go on and not to repeat itself.
+_LONGEST_STEP = 10
 
 
 class Verdict(Enum):
@@ -31,10 +35,13 @@ class Ledger:
         self.mark = self._floor = self._next_floor = self._mark_in(position)
         self._recent: set[int] = set()
         self._older: set[int] = set()
+        # The key that came last, and the mark from which the count last fell steeply.
+        self._previous = self._summit = -1
 
     def judge(self, key: int, row: bytes, is_redelivered: bool) -> Verdict:
         fingerprint = hash((key, row))
-        if fingerprint in self._recent or fingerprint in self._older:
+        is_known = fingerprint in self._recent or fingerprint in self._older
+        if is_known and (is_redelivered or not self._has_come_round(key)):
             return Verdict.DUPLICATE
         if key > self.mark:
             return Verdict.NEW
@@ -47,10 +54,16 @@ class Ledger:
 
     def enter(self, key: int, row: bytes, verdict: Verdict) -> None:
         self._recent.add(hash((key, row)))
-        if verdict is Verdict.RESTART:
-            self.mark, self._floor, self._next_floor = key, -1, -1
-        elif key > self.mark:
-            self.mark = key
+        if key > self.mark:
+            # A repeat from before a restart says nothing of how far the new count has got.
+            if verdict is not Verdict.DUPLICATE:
+                self.mark = self._previous = key
+        elif verdict is not Verdict.DUPLICATE:
+            self._previous = key
+            if verdict is Verdict.RESTART:
+                if self.mark - key > _STEEP_FALL:
+                    self._summit = self.mark
+                self.mark, self._floor, self._next_floor = key, -1, -1
 
     def position_for(self, mark: int) -> int:
         """The position of the next batch, after which the mark will be this."""
@@ -68,6 +81,11 @@ class Ledger:
     def _has_restarted(self, key: int) -> bool:
         return False
 
+    def _has_come_round(self, key: int) -> bool:
+        """Whether a counter that wraps is due here, perhaps with an earlier lap's values."""
+        lap = max(self._summit, self.mark) + 1
+        return self._summit >= 0 and 0 < (key - self.mark) % lap <= _LONGEST_STEP
+
 
 class SequenceLedger(Ledger):
     """The position's low bits are the mark. Its high bits rise whenever the mark does not."""
@@ -82,4 +100,6 @@ class SequenceLedger(Ledger):
         return (position - 1) % self._LAP if position else -1
 
     def _has_restarted(self, key: int) -> bool:
-        return 2 * key <= self.mark and (key > self._floor or self.mark - key > _REACH)
+        return 2 * key <= self.mark and (
+            key > self._floor or self.mark - key > _REACH or self._previous - key > _STEEP_FALL
+        )
