@@ -26,6 +26,7 @@ def row_of(text, allows_gaps=True):
             for gap in ("null", "NaN", '""', '"NaN"')
         ),
         ('{"pump": 3, "on": 1}', [np.nan, 1]),
+        ('\ufeff{"pump.rpm": 2, "on": 1}\r\n', [2, 1]),
     ],
 )
 def test_values(text, row):
@@ -44,8 +45,22 @@ def test_a_gap_needs_a_policy_and_some_other_value(text, allows_gaps):
         row_of(text, allows_gaps)
 
 
+@pytest.mark.parametrize("value", ["", [], {}, [7], [7, 8]])
+def test_a_lone_sensor_is_read_as_strictly_as_several(value):
+    reader = payloads.RowReader({"x": "x"}, allows_gaps=False)
+    assert_equal(np.frombuffer(reader.read({"x": 7})), [7])
+    with pytest.raises(Rejection, match="'x'"):
+        reader.read({"x": value})
+
+
+def test_an_absent_label_is_named():
+    with pytest.raises(Rejection, match=r"no field 'meta\.at' for its timestamp"):
+        payloads.label({"meta": {"time": 1}}, "meta.at", "timestamp")
+
+
 def test_labels_and_text_are_not_sensors():
     document = json.loads('{"Time": 1, "n": 2, "unit": "bar", "p": {"a": "3", "ts": 4}, "q": null}')
+    document["error"] = ""
     assert payloads.sensors_in(document, Route(sequence="n")) == ["p.a", "q"]
 
 

@@ -1,9 +1,10 @@
 """From a message's JSON to a row of numbers, and to the number or time that orders it."""
 
+import codecs
 import math
 import struct
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from operator import itemgetter
@@ -31,11 +32,13 @@ def parse(payload: bytes) -> Document:
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise Rejection("too_large", f"the payload is over {MAX_PAYLOAD_BYTES >> 20} MiB")
     try:
-        document = from_json(payload, cache_strings="keys")
+        document = from_json(payload.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
     except ValueError as error:
         raise Rejection("bad_json", f"the payload is not JSON: {error}") from None
     if not isinstance(document, dict):
-        raise Rejection("bad_json", f"the payload is {quote(document)}; send one JSON object")
+        raise Rejection(
+            "bad_json", f"the payload is {quote(document)}; send each reading as one JSON object"
+        )
     return document
 
 
@@ -58,10 +61,11 @@ def flatten(document: Document) -> Document:
     return flat
 
 
-def field(document: Document, path: str) -> Any:
-    if path in document:
+def label(document: Document, path: str, job: str) -> Any:
+    """The field whose job is to be the timestamp, the sequence or the device."""
+    if path in document or path in (document := flatten(document)):
         return document[path]
-    return flatten(document).get(path)
+    raise Rejection(f"bad_{job}", f"the reading has no field {quote(path)} for its {job}")
 
 
 def sensors_in(document: Document, route: Route) -> list[str]:
@@ -69,7 +73,8 @@ def sensors_in(document: Document, route: Route) -> list[str]:
     found = []
     for path, value in flatten(document).items():
         is_label = path in (route.timestamp, route.sequence, route.device)
-        if not (is_label or path.rpartition(".")[2].lower() in _NOT_SENSORS):
+        # An empty field is more often a message with nothing to say than a sensor.
+        if not (is_label or value == "" or path.rpartition(".")[2].lower() in _NOT_SENSORS):
             with suppress(Rejection):
                 _number(path, value)
                 found.append(path)
@@ -84,7 +89,10 @@ class RowReader:
     def __init__(self, columns: Mapping[str, str], allows_gaps: bool) -> None:
         self.names, self._paths = tuple(columns), tuple(columns.values())
         self._allows_gaps = allows_gaps
-        self._pick, self._pack = itemgetter(*self._paths), struct.Struct(f"{len(columns)}d").pack
+        self._pack = struct.Struct(f"{len(columns)}d").pack
+        self._pick: Callable[[Document], Any] = itemgetter(*self._paths)
+        if len(columns) == 1:  # Of one key, itemgetter gives the value and not a tuple.
+            self._pick = lambda document: (document[self._paths[0]],)
 
     def read(self, document: Document) -> bytes:
         if row := self._read_plain(document) or self._read_plain(flat := flatten(document)):
@@ -92,7 +100,10 @@ class RowReader:
         numbers = [_number(path, flat.get(path, document.get(path))) for path in self._paths]
         absent = [path for path, x in zip(self._paths, numbers, strict=True) if math.isnan(x)]
         if absent and not (self._allows_gaps and len(absent) < len(numbers)):
-            raise Rejection("missing_field", f"the reading has no value for {quote_some(absent)}")
+            advice = "" if self._allows_gaps else "; see --fields and --missing"
+            raise Rejection(
+                "missing_field", f"the reading has no value for {quote_some(absent)}{advice}"
+            )
         return self._pack(*numbers)
 
     def _read_plain(self, document: Document) -> bytes | None:
@@ -116,7 +127,7 @@ def _number(path: str, value: Any) -> float:
 
 
 def device_of(document: Document, path: str) -> str:
-    if type(device := field(document, path)) not in (str, int):
+    if type(device := label(document, path, "device")) not in (str, int):
         raise Rejection("bad_device", f"{quote(path)} is {quote(device)}; give text or an integer")
     return str(device)
 

@@ -68,9 +68,10 @@ class Pipeline:
         document = payloads.parse(delivery.payload)
         timestamp = sequence = key = None
         if route.sequence:
-            key = sequence = payloads.sequence_of(payloads.field(document, route.sequence))
+            number = payloads.label(document, route.sequence, "sequence")
+            key = sequence = payloads.sequence_of(number)
         if route.timestamp:
-            timestamp = payloads.field(document, route.timestamp)
+            timestamp = payloads.label(document, route.timestamp, "timestamp")
             key = payloads.nanoseconds_of(timestamp, route.max_clock_lead)
         device = payloads.device_of(document, route.device) if route.device else ""
         feed = self._feeds.get((delivery.topic, device))
