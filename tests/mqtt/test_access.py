@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.mqtt.peers import assert_learned, calm, reading
+from tests.mqtt.peers import assert_learned, calm, reading, until
 from tests.mqtt.processes import program
 
 PASSWORD = "correct horse"
@@ -57,3 +57,8 @@ def test_a_dead_letter_that_the_broker_refuses_leaves_its_message_unacknowledged
     site.peer.send("in", b"junk")
     assert "refused a message to 'streampca/dead-letters'" in bridge.last_words()
     assert "'streampca/dead-letters'" in site.bridge("--topic=in", wait=False).last_words()
+
+
+def test_tls_to_a_plain_port_points_at_the_scheme(site):
+    bridge = site.bridge("--topic=in", scheme="mqtts", wait=False)
+    until(lambda: "the URL's scheme" in bridge.log.read_text())

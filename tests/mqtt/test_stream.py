@@ -160,3 +160,12 @@ def test_a_route_that_contradicts_its_model_stops_and_loses_nothing(site, pca, m
     assert "has lags=0, not 2" in bridge.last_words()
     site.bridge(*flags)
     assert_learned(pca, model_id, rows)
+
+
+def test_the_shortest_half_life_scores_and_a_shorter_one_is_refused(site, model_id):
+    never_scoring = site.bridge(f"--topic={model_id}", "--half-life=6.9", wait=False)
+    assert "scoring needs at least 7" in never_scoring.last_words()
+    site.bridge(f"--topic={model_id}", "--half-life=7")
+    site.peer.send(model_id, *map(reading, calm(150)))
+    until(lambda: len(site.peer.scores(model_id)) == 150)
+    assert site.peer.scores(model_id)[-1]["distance"] > 0

@@ -15,6 +15,7 @@ from streampca.mqtt.settings import Settings
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 # No window holds back QoS 0, so during an outage it would fill the memory.
 _MOST_HELD = 100 * WINDOW
+_HUNG_UP = "it hung up; check --protocol, the URL's scheme and the certificates"
 log = structlog.get_logger()
 
 
@@ -63,7 +64,7 @@ class Link:
                 self._pause, self._last_fault = _FIRST_PAUSE, ""
                 self._failed("the connection broke, or another client took its ID")
             else:
-                self._failed("it hung up; check --protocol, the URL's scheme and the certificates")
+                self._failed(_HUNG_UP)
 
     def _connect(self, timeout: float) -> None:
         if (wait := self._next_attempt - time.monotonic()) > 0:
@@ -75,6 +76,8 @@ class Link:
             raise SetupError(
                 f"the broker's certificate is not trusted: {error.verify_message}"
             ) from None
+        except (ssl.SSLError, ConnectionResetError) as error:
+            self._failed(f"{_HUNG_UP} ({error})")
         except OSError as error:
             self._failed(str(error))
 

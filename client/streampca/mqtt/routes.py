@@ -11,6 +11,8 @@ from streampca.options import Missing, Options
 
 # Sensors come in mixed units, and SPE says nothing unless some directions are discarded.
 _FOR_NEW_MODELS = {"standardize": True, "n_components": 0.9}
+# With less, a model never has the weight of the 20 rows that scoring needs, and so never alarms.
+_SHORTEST_HALF_LIFE = 7
 _OPTIONS = {"n_components", "standardize", "half_life", "lags", "missing"}
 
 
@@ -108,4 +110,9 @@ class Route(BaseModel):
             Columns(len(names), names).check()
         if self.tag is not None and self.learn != "none":
             raise ValueError("a tag fixes the revision that scores, so it needs learn to be 'none'")
+        if self.half_life is not None and self.half_life < _SHORTEST_HALF_LIFE:
+            raise ValueError(
+                f"half_life is {self.half_life:g}; it counts readings, and scoring needs at least "
+                f"{_SHORTEST_HALF_LIFE}"
+            )
         Options(**self.options(for_new_model=False))
