@@ -22,6 +22,9 @@ def each_line(header, change):
     return "\n".join([header, *(change(i, line) for i, line in enumerate(LINES))]) + "\n"
 
 
+LABELLED = each_line(f"site,{HEADER}", lambda i, line: f"plot {i},{line}")
+
+
 def with_cell(line, column, text):
     lines = CLEAN.splitlines()
     cells = lines[line - 1].split(",")
@@ -60,6 +63,9 @@ SAME = {
         f"lot,{HEADER}", lambda i, line: f"{'# 7' if i == 9 else 'bulk'},{line}"
     )
     + "# checked, 3 times, by, 2\n",
+    "average as a class": each_line(
+        f"grade,{HEADER}", lambda i, line: f"{['good', 'average'][i % 2]},{line}"
+    ),
     "a row commented out": f"{CLEAN}# {LINES[0]}\n",
     "JSON Lines": FRAME.to_json(orient="records", lines=True),
 }
@@ -111,6 +117,21 @@ AMBIGUOUS = {
     "UTF-16": (CLEAN.encode("utf-16"), "--encoding utf-16", ["--encoding", "utf-16"]),
     "years as names": (as_csv(ROWS, "2021,2022,2023"), "--header or --no-header", ["--header"]),
     "totals": (f"{CLEAN}{TOTAL}\n", "line 32 is the sum", ["--footer", 1]),
+    "a total and a mean": (
+        f"{LABELLED}Total,{TOTAL}\nMean,1,2,3\n",
+        "line 32 is labelled 'Total'; give --footer 2",
+        ["--footer", 2],
+    ),
+    "a mean and a deviation": (
+        f"{LABELLED}\nmean,1,2,3\nstd,1,1,1\n",
+        "line 33 is labelled 'mean'; give --footer 2",
+        ["--footer", 2],
+    ),
+    "a firm named Total": (
+        LABELLED.replace("plot 3,", "Total,"),
+        "line 5 is labelled 'Total'; remove such rows",
+        ["--footer", 0],
+    ),
     "a note below": (f"{CLEAN}Source: the plant\n", "line 32 has 1 cell", ["--footer", 1]),
     "a marker": (
         f"{CLEAN}-9999,1,1\n",
@@ -131,6 +152,17 @@ AMBIGUOUS = {
 def test_an_ambiguity_is_named_and_an_option_settles_it(fit, text, message, options):
     assert message in fit(text, code=1).err
     assert_model_of(fit(text, *options).json(), ROWS)
+
+
+def test_a_footer_that_leaves_a_total_in_gets_a_warning(fit):
+    text = f"{LABELLED}Total,{TOTAL}\n,,,\n"
+    assert "Warning: line 32 is labelled 'Total'" in fit(text, "--footer", 1).err
+    assert "Warning" not in fit(text, "--footer", 2).err
+
+
+def test_columns_without_names_keep_their_order(fit):
+    assert "left to right" in fit(as_csv(ROWS, ""), "--columns", "3,1,2", code=1).err
+    assert_model_of(fit(as_csv(ROWS, ""), "--columns", "1,3").json(), ROWS[:, [0, 2]])
 
 
 def test_a_mark_that_could_mean_either_is_not_guessed(fit):

@@ -144,6 +144,15 @@ def _refuse_repeated_names(source: Source, columns: Sequence[int]) -> None:
             )
 
 
+def refuse_nameless_reordering(source: Source, selection: Selection) -> None:
+    """Such a model would later take the same file by position, in another order."""
+    if not source.header and list(selection.features) != sorted(selection.features):
+        raise InputError(
+            "it has no header, so the model could not remember another order of its columns; "
+            "list them from left to right"
+        )
+
+
 def mention_left_out(source: Source, selection: Selection) -> None:
     labels, guessed = selection.labels, selection.guessed
     if not labels:

@@ -15,7 +15,13 @@ from streampca.cli.failures import InputError, UsageError
 from streampca.cli.options import STANDARD_STREAM, Reading
 from streampca.cli.reading.blocks import Block, Converter
 from streampca.cli.reading.formats import open_source
-from streampca.cli.reading.selection import Selection, mention_left_out, score_columns, select
+from streampca.cli.reading.selection import (
+    Selection,
+    mention_left_out,
+    refuse_nameless_reordering,
+    score_columns,
+    select,
+)
 from streampca.cli.reading.source import Piece, Source
 from streampca.cli.reading.stream import open_stream
 from streampca.cli.reading.suspicions import may_be_transposed, refusing_totals, undeclared_marker
@@ -76,6 +82,8 @@ def open_table(path: Path, reading: Reading, purpose: Purpose) -> Iterator[Table
             expected = score_columns(source) if purpose.is_scores else purpose.expected
             selection = select(source, reading, expected)
             if purpose.is_learning:
+                if expected is None:
+                    refuse_nameless_reordering(source, selection)
                 mention_left_out(source, selection)
             converter = Converter(source, selection, purpose.gap_advice)
             pieces = source.pieces(set(selection.features))
@@ -99,9 +107,11 @@ def open_table(path: Path, reading: Reading, purpose: Purpose) -> Iterator[Table
                 if not n_rows:
                     raise InputError("it has no rows")
 
-            may_have_totals = source.unit == "line" and reading.footer is None
+            may_have_totals = source.unit == "line" and reading.footer != 0
             is_checked = may_have_totals and purpose.is_learning and not stream.is_live
-            checked = refusing_totals(blocks()) if is_checked else blocks()
+            checked = blocks()
+            if is_checked:
+                checked = refusing_totals(checked, has_footer=bool(reading.footer))
             yield Table(source, selection, checked, stream.is_live)
     except UsageError:
         raise
