@@ -19,10 +19,10 @@ from streampca.v1.pca_pb2_grpc import PcaServiceStub
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     # Find a server that has vanished, even in the middle of a long call.
-    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 10_000),
-    # Newer releases of gRPC go by this one.
-    ("grpc.http2.ping_timeout_ms", 10_000),
+    # Newer releases of gRPC go by this one. On a slow link, a ping waits behind the data.
+    ("grpc.http2.ping_timeout_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
     # Notice a restarted server at once. Despite its name, the last bounds one attempt to connect.
     ("grpc.initial_reconnect_backoff_ms", 100),

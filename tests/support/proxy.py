@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Self
@@ -12,8 +13,8 @@ _FRAME_HEADER, _DATA_FRAME = 9, 0
 class Proxy:
     """Forwards gRPC to `target`. Each fault strikes once, and later connections go through."""
 
-    def __init__(self, target: str) -> None:
-        self.target = target
+    def __init__(self, target: str, *, reply_bytes_per_second: float | None = None) -> None:
+        self.target, self._rate = target, reply_bytes_per_second
         self.cuts = self.replies = 0
         self._replies_left: int | None = None
         self._bytes_left: int | None = None
@@ -90,6 +91,8 @@ class Proxy:
                             self._meanwhile()
                         break
                 self.replies += is_reply
+                if self._rate:
+                    time.sleep(len(data) / self._rate)
                 caller.sendall(data)
         _shut(caller, server)
 
