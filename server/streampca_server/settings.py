@@ -107,7 +107,7 @@ class Settings(BaseSettings):
         flags: CliSettingsSource[DiscreetParser] = CliSettingsSource(
             cls, root_parser=parser, cli_parse_args=True
         )
-        return cls(_cli_settings_source=flags)
+        return cls(_cli_settings_source=flags)  # type: ignore[call-arg]
 
     @property
     def worker_number(self) -> int | None:
