@@ -45,6 +45,20 @@ def test_score_answers_tail_as_rows_come(spawn, fitted, rows, tmp_path, header):
     assert "Traceback" not in err
 
 
+def test_ctrl_c_ends_an_idle_wait_even_if_it_reaches_another_thread(spawn, fitted):
+    program = (
+        "import signal, threading; from streampca.cli.__main__ import main;"
+        "threading.Thread(target=threading.Event().wait, daemon=True).start();"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]); main()"
+    )
+    process = spawn("transform", fitted, "--json", command=[sys.executable, "-c", program])
+    send(process, "a,b,c\n10,2,3\n")
+    assert process.stdout.readline()
+    time.sleep(0.3)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(10) == 130
+
+
 def test_half_a_line_waits_for_its_end(spawn, fitted):
     process = spawn("transform", fitted, "--json")
     send(process, "a,b,c\n10,2,3\n1")

@@ -20,6 +20,7 @@ from streampca.cli.options import STANDARD_STREAM
 from streampca.cli.reading.source import PIECE_BYTES
 
 _LONGEST_LINE = 64 << 20
+_PATIENCE_SECONDS = 0.2
 
 
 class Chunk(NamedTuple):
@@ -92,11 +93,17 @@ class Stream:
                 raise InputError(f"it cannot be decompressed: {error}") from None
         if self._is_regular:
             return self._read_to_a_line_end()
-        parts, room = [], PIECE_BYTES
-        while room and (part := self._file.read(room)):
-            parts.append(part)
-            room -= len(part)
-            if self.is_live and not select.select([self._file], [], [], 0)[0]:
+        parts: list[bytes] = []
+        room = PIECE_BYTES
+        while room:
+            is_waiting = not (parts and self.is_live)
+            # A blocking read would miss a Ctrl-C that came just before it, or to another thread.
+            if select.select([self._file], [], [], _PATIENCE_SECONDS if is_waiting else 0)[0]:
+                if not (part := self._file.read(room)):
+                    break
+                parts.append(part)
+                room -= len(part)
+            elif not is_waiting:
                 break
         return b"".join(parts)
 
@@ -111,7 +118,7 @@ def open_stream(path: Path, *, is_prompt: bool) -> Iterator[Stream]:
     is_stdin = path == STANDARD_STREAM
     if is_stdin and sys.stdin.isatty():
         raise UsageError("name a file, or pipe rows to standard input")
-    # Importing Polars makes Ctrl-C restart a read or a write, which on an idle pipe never ends.
+    # Importing Polars makes Ctrl-C restart a write, which on a stalled pipe never ends.
     signal.siginterrupt(signal.SIGINT, True)
     with open(sys.stdin.fileno() if is_stdin else path, "rb", 0, closefd=not is_stdin) as file:
         yield Stream(file, is_gzip=path.suffix == ".gz", is_prompt=is_prompt)
