@@ -206,3 +206,9 @@ os.wait()
 def test_a_forked_child_is_refused_a_client_that_its_parent_has_used(address, model_id):
     command = [sys.executable, "-c", FORKING_CALLER, address, model_id]
     assert subprocess.check_output(command, text=True, timeout=30) == "CLIENT_FORKED 2\n"
+
+
+@pytest.mark.parametrize("source_ids", ["ab", None])
+def test_sources_that_are_no_list(pca, model_id, source_ids):
+    with pytest.raises(streampca.InvalidArgumentError, match="give a list"):
+        pca.merge(model_id, source_ids)

@@ -1,6 +1,6 @@
 """Fit, PartialFit and merge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Unpack
 
@@ -184,8 +184,10 @@ def merge(
 
     Options that are left out are taken from the sources, which must then agree on them.
     """
-    if isinstance(source_ids, str):
-        raise InvalidArgumentError("source_ids is one string; give a list", "INVALID_SOURCES")
+    if isinstance(source_ids, str) or not isinstance(source_ids, Iterable):
+        raise InvalidArgumentError(
+            f"source_ids is {quote(source_ids)}; give a list", "INVALID_SOURCES"
+        )
     sources = list(source_ids)
     for each in (model_id, *sources):
         check_name("model ID", each)
