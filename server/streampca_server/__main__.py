@@ -11,11 +11,10 @@ from typing import Any
 import uvloop
 from pydantic import ValidationError
 
+from streampca.allocator import keep_freed_memory
 from streampca.errors import Error
 from streampca_server.logs import configure_logs
 from streampca_server.settings import Settings
-
-_LARGE_BLOCK_BYTES = 16 << 20
 
 
 def main() -> None:
@@ -28,9 +27,7 @@ def main() -> None:
     # Idle OpenBLAS threads spin for tens of milliseconds by default, on cores that calls need.
     # It reads this as it loads, so NumPy is imported only afterwards.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    # Freeing a large block teaches glibc to keep memory of that size (see mallopt's manual). It
-    # would otherwise map each message afresh, and the page faults would double a call's cost.
-    bytes(_LARGE_BLOCK_BYTES)
+    keep_freed_memory()
     # Imports leave no garbage, and searching their objects for it would pause calls.
     gc.disable()
     if settings.workers > 1 and settings.worker_number is None:

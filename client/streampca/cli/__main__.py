@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from streampca.allocator import keep_freed_memory
 from streampca.cli.failures import Exit, InputError, explain
 from streampca.cli.terminal import note
 from streampca.errors import Error
@@ -30,6 +31,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     # Idle OpenBLAS threads would spin on cores that the parser needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    keep_freed_memory()
     # Unwinding is what removes an unfinished output file.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
