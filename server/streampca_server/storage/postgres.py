@@ -5,7 +5,7 @@ for each other and never deadlock or fail to serialize.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -25,7 +25,7 @@ from streampca.errors import (
 )
 from streampca.extras import needs_extra
 from streampca_server.storage.schema import FORMAT_VERSION, check_format, metadata, store_format
-from streampca_server.storage.transaction import Transaction
+from streampca_server.storage.transaction import OneStatement, SecondStatementError, Transaction
 
 with needs_extra("postgres"):
     import psycopg
@@ -84,9 +84,8 @@ class Postgres:
             raise
 
     def glance(self, body: Callable[[Transaction], T]) -> T:
-        # One statement sees one snapshot by itself, which saves two round trips in three.
-        with suppress(_SecondStatementError, psycopg.Error), self._pool.lend() as connection:
-            return body(_OneStatement(connection.cursor(binary=True), _DIALECT))
+        with suppress(SecondStatementError, psycopg.Error), self._pool.lend() as connection:
+            return body(OneStatement(connection.cursor(binary=True), _DIALECT))
         with self.reading() as db:
             return body(db)
 
@@ -163,20 +162,6 @@ class Postgres:
                 if error := _explain(failure, is_lost):
                     raise error from failure
                 raise
-
-
-class _SecondStatementError(Exception):
-    pass
-
-
-class _OneStatement(Transaction):
-    _is_spent = False
-
-    def run(self, statement: ClauseElement, values: Mapping[str, object]) -> int:
-        if self._is_spent:
-            raise _SecondStatementError
-        self._is_spent = True
-        return super().run(statement, values)
 
 
 def _read_url(url: str) -> dict[str, Any]:

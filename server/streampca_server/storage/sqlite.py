@@ -22,7 +22,7 @@ from streampca.errors import (
     UnavailableError,
 )
 from streampca_server.storage.schema import FORMAT_VERSION, check_format, metadata, store_format
-from streampca_server.storage.transaction import Transaction
+from streampca_server.storage.transaction import OneStatement, SecondStatementError, Transaction
 
 T = TypeVar("T")
 _DIALECT = sqlite.dialect(paramstyle="named")
@@ -73,6 +73,15 @@ class Sqlite:
             ) from failure
 
     def glance(self, body: Callable[[Transaction], T]) -> T:
+        # Every small call comes this way, so it uses no context managers.
+        try:
+            connection = self._idle.pop()
+            try:
+                return body(OneStatement(connection.cursor(), _DIALECT))
+            finally:
+                self._idle.append(connection)
+        except (IndexError, SecondStatementError, sqlite3.Error):
+            pass  # The usual way opens a connection, or explains the error.
         with self.reading() as db:
             return body(db)
 

@@ -25,14 +25,32 @@ class Transaction:
 
     def rows(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
         self.run(statement, values)
-        return list(self._cursor.fetchall())
+        rows: list[Any] = self._cursor.fetchall()
+        return rows
 
     def row(self, statement: ClauseElement, values: Mapping[str, object]) -> Any:
         """The only row, or None."""
-        return next(iter(self.rows(statement, values)), None)
+        rows = self.rows(statement, values)
+        return rows[0] if rows else None
 
     def column(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
         return [row[0] for row in self.rows(statement, values)]
+
+
+class SecondStatementError(Exception):
+    pass
+
+
+class OneStatement(Transaction):
+    """One statement sees one snapshot by itself, so it can do without BEGIN and COMMIT."""
+
+    _is_spent = False
+
+    def run(self, statement: ClauseElement, values: Mapping[str, object]) -> int:
+        if self._is_spent:
+            raise SecondStatementError
+        self._is_spent = True
+        return super().run(statement, values)
 
 
 def keyed(table: Table, *names: str) -> ColumnElement[bool]:
