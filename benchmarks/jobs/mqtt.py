@@ -23,7 +23,8 @@ from benchmarks.jobs.timing import Trial, once
 from benchmarks.services import _free_port, _listening
 from streampca.mqtt.bridge import Bridge
 from streampca.mqtt.connection import WINDOW
-from streampca.mqtt.settings import load
+from streampca.mqtt.pipeline import Pipeline
+from streampca.mqtt.settings import Settings, load
 
 _TOPIC, _SESSION = "readings", "contestant"
 _CONFIG = """listener {port} 127.0.0.1
@@ -34,6 +35,19 @@ max_inflight_messages {window}
 log_dest none
 """
 _PATIENCE_SECONDS = 60
+
+
+class _FiniteBridge(Bridge):
+    """Stops once it has acknowledged the last reading, so that no idle wait is timed."""
+
+    def __init__(self, settings: Settings, n_readings: int) -> None:
+        super().__init__(settings)
+        self._n_readings = n_readings
+
+    def _work(self, pipeline: Pipeline) -> None:
+        super()._work(pipeline)
+        if self.counts["readings"] >= self._n_readings:
+            self.stop()
 
 
 def bare(rows: Rows, *, protocol: str) -> Trial:
@@ -51,16 +65,12 @@ def bridge(rows: Rows, *, address: str, protocol: str) -> Trial:
         _subscribe(port, "reader", protocol, f"streampca/scores/{model_id}")
         flags = {"broker": f"127.0.0.1:{port}", "server": address, "protocol": protocol}
         flags |= {"topic": _TOPIC, "model": model_id, "sequence": "seq", "client-id": _SESSION}
-        running = Bridge(load([f"--{name}={value}" for name, value in flags.items()]))
-
-        def stop_at_the_end() -> None:
-            deadline = time.monotonic() + _PATIENCE_SECONDS
-            while running.counts["readings"] < len(rows) and time.monotonic() < deadline:
-                time.sleep(0.01)
-            running.stop()
-
-        threading.Thread(target=stop_at_the_end, daemon=True).start()
+        settings = load([f"--{name}={value}" for name, value in flags.items()])
+        running = _FiniteBridge(settings, len(rows))
+        # Only if readings went missing, which the check below then shows.
+        (patience := threading.Timer(_PATIENCE_SECONDS, running.stop)).start()
         seconds = once(running.run, len(rows)).seconds
+        patience.cancel()
 
         reader, scores = _connect(port, "reader", protocol), []
         reader.on_message = lambda _, __, sent: scores.extend(json.loads(sent.payload)["scores"])
