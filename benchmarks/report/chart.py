@@ -1,4 +1,4 @@
-"""One picture of every comparison that has a target."""
+"""One picture of the headline comparisons."""
 
 from pathlib import Path
 
@@ -18,10 +18,10 @@ def draw(run: Run, path: Path) -> None:
         (result, standing, standing.target)
         for result in run.results
         for standing in result.standings
-        if standing.target is not None
+        if result.section == "targets" and standing.target is not None
     ]
     if not bars:
-        raise ValueError("the run has no comparison with a target")
+        raise ValueError("the run has no headline comparison")
     figure = Figure(figsize=(9, 1.3 + 0.42 * len(bars)), layout="constrained")
     axes = figure.subplots()
     beside = axes.get_yaxis_transform()
@@ -30,7 +30,7 @@ def draw(run: Run, path: Path) -> None:
         # Bars grow from 1×, so one that points left is a loss.
         axes.barh(y, ratio - 1, 0.6, left=1, color=_MET if result.met(standing) else _MISSED)
         axes.vlines(target, y - 0.42, y + 0.42, color=_INK, linewidth=2)
-        axes.text(max(ratio, target) * 1.08, y, f"{number(ratio)}×", va="center", color=_INK)
+        axes.text(max(ratio, target, 1) * 1.08, y, f"{number(ratio)}×", va="center", color=_INK)
         axes.text(-0.01, y + 0.02, result.title, transform=beside, ha="right", color=_INK)
         peer = f"against {standing.name}"
         axes.text(-0.01, y + 0.38, peer, transform=beside, ha="right", color=_FAINT, size=8)
