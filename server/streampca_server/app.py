@@ -52,6 +52,7 @@ _GRPC_OPTIONS = (
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.max_ping_strikes", 0),
 )
+_NOTICE_SECONDS = 0.5
 
 log = structlog.get_logger()
 
@@ -110,15 +111,25 @@ async def serve(settings: Settings) -> None:
         for chore in chores:
             chore.cancel()
         await checks.enter_graceful_shutdown()
-        refusing_new_calls = asyncio.create_task(server.stop(settings.drain_seconds))
-        with suppress(TimeoutError):
-            await asyncio.wait_for(dispatcher.drain(), settings.drain_seconds)
-        # A shorter grace ends health watches and reflection streams, which never end themselves.
-        await server.stop(1)
-        await refusing_new_calls
+        await _drain(server, dispatcher, settings.drain_seconds)
         if plain_health:
             await plain_health.stop(0)
     log.info("stopped")
+
+
+async def _drain(server: grpc.aio.Server, dispatcher: Dispatcher, seconds: float) -> None:
+    async def end_calls(within: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(dispatcher.drain(), within)
+
+    # Busy streams end first. After gRPC's farewell, a connection is closed with its last call, and
+    # a caller who is still writing gets a reset that can overtake the last acknowledgements.
+    await end_calls(notice := min(_NOTICE_SECONDS, seconds))
+    refusing_new_calls = asyncio.create_task(server.stop(seconds - notice))
+    await end_calls(seconds - notice)
+    # A shorter grace ends health watches and reflection streams, which never end themselves.
+    await server.stop(1)
+    await refusing_new_calls
 
 
 def _wire(
