@@ -104,7 +104,7 @@ def client_kind(request):
     return request.param
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def pca(client_kind, address):
     """Client, and then AsyncClient with each call awaited."""
     with connect(client_kind, address) as client:

@@ -4,12 +4,15 @@ import matplotlib
 import pytest
 from matplotlib import pyplot
 
+import streampca
+
 matplotlib.use("agg")
 
 
 @pytest.fixture(scope="session")
-def client_kind():
-    return "blocking"
+def pca(address):
+    with streampca.Client(address) as client:
+        yield client
 
 
 @pytest.fixture(autouse=True)
