@@ -14,6 +14,7 @@ from streampca.cli.reading.source import Cells, Source
 from streampca.errors import quote
 from streampca.limits import MAX_VALUE
 from streampca.moments import Array, Mask
+from streampca.moments.batch import is_surely_within
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +38,7 @@ class Converter:
         rows = self._numbers(columns, cells)
         if self._marker_values:
             rows = np.where(np.isin(rows, self._marker_values), np.nan, rows)
-        # NaN fails this too, so one pass clears nearly every block.
-        if rows.size and not -MAX_VALUE <= rows.min() <= rows.max() <= MAX_VALUE:
+        if not is_surely_within(rows, MAX_VALUE):
             advice = f"values must be finite and at most {MAX_VALUE:g} in size"
             self._refuse(np.abs(rows) > MAX_VALUE, cells, advice)
             if self._gap_advice:

@@ -13,8 +13,6 @@ from streampca_server.numerics.monitoring import gate
 from streampca_server.numerics.monitoring.basis import DISTANCE, N_STATISTICS
 from streampca_server.numerics.monitoring.monitor import Monitor
 
-__all__ = ["N_STATISTICS", "Scored", "Student", "score"]
-
 
 @dataclass(slots=True)
 class Student:
