@@ -15,7 +15,7 @@ from scipy.linalg import subspace_angles
 from scipy.signal import lfilter
 
 import streampca
-from streampca.moments import Array
+from streampca._core.arrays import Array
 
 RATES = (0.05, 0.01, 0.001)
 FAULT_START = 160

@@ -7,7 +7,8 @@ from matplotlib import pyplot as plt
 from sklearn.datasets import load_iris
 
 import streampca
-from streampca import display, plot
+from streampca import plot
+from streampca._client.results import display
 
 iris = load_iris()
 

@@ -10,9 +10,9 @@ import numpy as np
 
 import streampca
 from faults.history import Array, Read, View, Write
+from streampca._wire.status import decode_error
 from streampca.v1 import pca_pb2 as pb
 from streampca.v1.pca_pb2_grpc import PcaServiceStub
-from streampca.wire.status import decode_error
 
 # Takes a batch's number and its rows.
 Send = Callable[[int, Array], list[Write]]

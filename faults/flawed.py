@@ -11,7 +11,7 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from streampca.errors import InvalidArgumentError
+from streampca import InvalidArgumentError
 from tests.support.servers import COMMAND
 
 _REGISTRY, _RPC, _STORAGE = (f"streampca_server.{name}" for name in ("registry", "rpc", "storage"))

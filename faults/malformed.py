@@ -16,8 +16,8 @@ from faults.damage import Vandal, within
 from faults.history import Verdict
 from faults.rig import assemble
 from faults.stock import ROWS, Stock
+from streampca._wire.status import decode_error
 from streampca.v1 import pca_pb2 as pb
-from streampca.wire.status import decode_error
 from streampca_server.storage import schema
 from streampca_server.storage.database import Database, open_database
 

@@ -13,9 +13,9 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from faults.stock import MODELS, NAMES, TAG, Stock
-from streampca.moments import Batch, summarize
+from streampca._core.state import Batch, summarize
+from streampca._wire.chunks import write_whole
 from streampca.v1 import pca_pb2 as pb
-from streampca.wire.chunks import write_whole
 
 N_ROWS = 5
 _DATA_TYPES = pb.DATA_TYPE_UNSPECIFIED, pb.DATA_TYPE_FLOAT32, pb.DATA_TYPE_FLOAT64

@@ -21,10 +21,10 @@ from benchmarks.data import Rows
 from benchmarks.jobs.sdk import scratch_model
 from benchmarks.jobs.timing import Trial, once
 from benchmarks.services import _free_port, _listening
-from streampca.mqtt.bridge import Bridge
-from streampca.mqtt.connection import WINDOW
-from streampca.mqtt.pipeline import Pipeline
-from streampca.mqtt.settings import Settings, load
+from streampca._mqtt.bridge import Bridge
+from streampca._mqtt.connection import WINDOW
+from streampca._mqtt.pipeline import Pipeline
+from streampca._mqtt.settings import Settings, load
 
 _TOPIC, _SESSION = "readings", "contestant"
 _CONFIG = """listener {port} 127.0.0.1

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from streampca.errors import (
+from streampca._core.errors import (
     AbortedError,
     AlreadyExistsError,
     DataLossError,
@@ -21,38 +21,38 @@ from streampca.errors import (
 
 # These load on first use, so that a command can start, and set up BLAS, before NumPy is imported.
 _HOMES = {
-    "Acknowledgement": "model",
-    "AsyncClient": "aio.client",
-    "AsyncMonitor": "aio.monitor",
-    "AsyncStream": "aio.stream",
-    "Client": "blocking.client",
-    "Credentials": "credentials",
-    "Drift": "reports",
-    "Gaps": "gaps",
-    "Model": "model",
-    "ModelInfo": "model",
-    "Monitor": "blocking.monitor",
-    "Options": "options",
-    "Report": "reports",
-    "Scores": "scores",
-    "Stream": "blocking.stream",
-    "local": "private",
+    "Acknowledgement": "_client.results.model",
+    "AsyncClient": "_client.aio.client",
+    "AsyncMonitor": "_client.aio.monitor",
+    "AsyncStream": "_client.aio.stream",
+    "Client": "_client.blocking.client",
+    "Credentials": "_client.transport.credentials",
+    "Drift": "_client.results.reports",
+    "Gaps": "_core.gaps",
+    "Model": "_client.results.model",
+    "ModelInfo": "_client.results.model",
+    "Monitor": "_client.blocking.monitor",
+    "Options": "_core.options",
+    "Report": "_client.results.reports",
+    "Scores": "_client.results.scores",
+    "Stream": "_client.blocking.stream",
+    "local": "_client.local_server",
 }
 
 if TYPE_CHECKING:
-    from streampca.aio.client import AsyncClient
-    from streampca.aio.monitor import AsyncMonitor
-    from streampca.aio.stream import AsyncStream
-    from streampca.blocking.client import Client
-    from streampca.blocking.monitor import Monitor
-    from streampca.blocking.stream import Stream
-    from streampca.credentials import Credentials
-    from streampca.gaps import Gaps
-    from streampca.model import Acknowledgement, Model, ModelInfo
-    from streampca.options import Options
-    from streampca.private import local
-    from streampca.reports import Drift, Report
-    from streampca.scores import Scores
+    from streampca._client.aio.client import AsyncClient
+    from streampca._client.aio.monitor import AsyncMonitor
+    from streampca._client.aio.stream import AsyncStream
+    from streampca._client.blocking.client import Client
+    from streampca._client.blocking.monitor import Monitor
+    from streampca._client.blocking.stream import Stream
+    from streampca._client.local_server import local
+    from streampca._client.results.model import Acknowledgement, Model, ModelInfo
+    from streampca._client.results.reports import Drift, Report
+    from streampca._client.results.scores import Scores
+    from streampca._client.transport.credentials import Credentials
+    from streampca._core.gaps import Gaps
+    from streampca._core.options import Options
 else:
 
     def __getattr__(name: str) -> object:

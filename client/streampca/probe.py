@@ -7,9 +7,9 @@ import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from streampca.credentials import Credentials, channel_credentials
-from streampca.errors import Error
-from streampca.wire.status import decode_error
+from streampca._client.transport.credentials import Credentials, channel_credentials
+from streampca._core.errors import Error
+from streampca._wire.status import decode_error
 
 _SERVICE = "streampca.v1.PcaService"
 _TIMEOUT_SECONDS = 3

@@ -11,9 +11,9 @@ from typing import Any
 import uvloop
 from pydantic import ValidationError
 
-from streampca.allocator import keep_freed_memory
-from streampca.errors import Error
-from streampca_server.logs import configure_logs
+from streampca._core.errors import Error
+from streampca._core.startup import keep_freed_memory
+from streampca_server.runtime.logs import configure_logs
 from streampca_server.settings import Settings
 
 
@@ -31,7 +31,7 @@ def main() -> None:
     # Imports leave no garbage, and searching their objects for it would pause calls.
     gc.disable()
     if settings.workers > 1 and settings.worker_number is None:
-        from streampca_server.workers import supervise as run
+        from streampca_server.runtime.workers import supervise as run
     else:
         from streampca_server.app import serve as run
     gc.freeze()

@@ -10,31 +10,31 @@ import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from streampca.addresses import is_loopback
-from streampca.limits import MAX_MESSAGE_BYTES
-from streampca_server import upkeep
-from streampca_server.addresses import announce, bind
-from streampca_server.lifetime import stop_requested
-from streampca_server.memory import Budget
-from streampca_server.numerics import cores
+from streampca._core.limits import MAX_MESSAGE_BYTES
+from streampca._wire.addresses import is_loopback
+from streampca_server import blas_threads
+from streampca_server.monitoring.detector_cache import DetectorCache
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.catalogue import Catalogue
-from streampca_server.registry.fitter import Fitter
-from streampca_server.registry.learner import Learner
-from streampca_server.registry.porter import Porter
+from streampca_server.registry.fit import Fitter
+from streampca_server.registry.import_export import ImportExport
+from streampca_server.registry.partial_fit import PartialFitter
 from streampca_server.registry.reader import Reader
-from streampca_server.registry.solver import Solver
-from streampca_server.registry.watcher import Watcher
-from streampca_server.rpc.access import Tokens
+from streampca_server.registry.solver_pool import SolverPool
+from streampca_server.rpc.admission import AdmissionController
+from streampca_server.rpc.auth import Tokens
 from streampca_server.rpc.dispatch import SERVICE, Dispatcher
-from streampca_server.rpc.files import FilesServicer
-from streampca_server.rpc.learning import LearningServicer
-from streampca_server.rpc.load import Load
-from streampca_server.rpc.managing import ManagingServicer
-from streampca_server.rpc.projecting import ProjectingServicer
-from streampca_server.rpc.relaying import RelayingServicer
-from streampca_server.rpc.scoring import ScoringServicer
-from streampca_server.rpc.solving import SolvingServicer
+from streampca_server.rpc.servicers.call_stream import RelayingServicer
+from streampca_server.rpc.servicers.fit import SolvingServicer
+from streampca_server.rpc.servicers.model_files import FilesServicer
+from streampca_server.rpc.servicers.models import ManagingServicer
+from streampca_server.rpc.servicers.partial_fit import LearningServicer
+from streampca_server.rpc.servicers.score import ScoringServicer
+from streampca_server.rpc.servicers.transform import ProjectingServicer
+from streampca_server.runtime import upkeep
+from streampca_server.runtime.listening import announce, bind
+from streampca_server.runtime.memory import Budget
+from streampca_server.runtime.signals import stop_requested
 from streampca_server.settings import Settings
 from streampca_server.storage.database import open_database
 from streampca_server.storage.store import Store
@@ -58,7 +58,7 @@ log = structlog.get_logger()
 
 
 async def serve(settings: Settings) -> None:
-    cores.hold_back()
+    blas_threads.limit_to_one()
     stop, budget = stop_requested(settings.stop_with_stdin), Budget.of(settings)
     entries = settings.token_entries()
     tokens = None if entries is None else Tokens(entries)
@@ -136,16 +136,16 @@ def _wire(
     store: Store, settings: Settings, budget: Budget, tokens: Tokens | None
 ) -> tuple[Dispatcher, Catalogue]:
     cache = Cache(budget.cache)
-    reader = Reader(store, cache, Solver(settings.max_decompositions, budget.in_flight))
-    catalogue, learner = Catalogue(store, cache, reader), Learner(store, reader)
+    reader = Reader(store, cache, SolverPool(settings.max_decompositions, budget.in_flight))
+    catalogue, learner = Catalogue(store, cache, reader), PartialFitter(store, reader)
     fitter = Fitter(store, cache, reader)
     servicers = [
         LearningServicer(fitter, learner, catalogue),
-        ScoringServicer(Watcher(store, cache, reader), learner),
+        ScoringServicer(DetectorCache(store, cache, reader), learner),
         ProjectingServicer(reader),
         ManagingServicer(reader, catalogue),
-        FilesServicer(fitter, Porter(store, reader, fitter)),
+        FilesServicer(fitter, ImportExport(store, reader, fitter)),
         SolvingServicer(fitter),
     ]
-    load = Load(settings.max_calls, settings.max_streams, budget.in_flight)
+    load = AdmissionController(settings.max_calls, settings.max_streams, budget.in_flight)
     return Dispatcher([*servicers, RelayingServicer(servicers, load)], load, tokens), catalogue

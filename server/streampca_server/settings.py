@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, CliSettingsSource, CliSuppress, SettingsConfigDict
 
-from streampca.addresses import is_loopback
+from streampca._wire.addresses import is_loopback
 from streampca_server.usage import DiscreetParser
 
 DEFAULT_STORE = str(user_data_path("streampca"))

@@ -11,4 +11,4 @@ class DiscreetParser(argparse.ArgumentParser):
         if is_unknown:
             shown = (re.match(r"--[a-z-]+(?==|$)", word) for word in words.split())
             message = lead + is_unknown + " ".join(flag[0] if flag else "..." for flag in shown)
-        super().error(re.sub(r"(?<=invalid choice): .*(?= \(choose from)", "", message))
+        super().error(re.sub(r"(?<=invalid ref): .*(?= \(choose from)", "", message))

@@ -66,7 +66,7 @@ def test_a_bad_flag_is_named(tmp_path, flag):
 def test_input_that_closes_after_the_loop_has_ended_is_no_fault():
     program = """
 import asyncio, sys, threading
-from streampca_server.lifetime import stop_requested
+from streampca_server.runtime.signals import stop_requested
 async def fail_to_start():
     stop_requested(with_stdin=True)
 asyncio.run(fail_to_start())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 import pytest
 
-from streampca.cli.__main__ import run
+from streampca._cli.__main__ import run
 from tests.cli.running import as_csv, environment, start
 from tests.support.data import correlated
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streampca.cli.reading.source import PIECE_BYTES
+from streampca._cli.reading.source import PIECE_BYTES
 from tests.cli.running import as_csv, assert_model_of
 from tests.support.data import correlated
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import typer
 from sklearn.datasets import load_iris
 
-from streampca.cli.app import app
-from streampca.cli.failures import Exit
+from streampca._cli.app import app
+from streampca._cli.failures import Exit
 from tests.cli.running import COMMAND, environment, finish
 from tests.support.data import ROOT
 

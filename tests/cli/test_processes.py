@@ -47,7 +47,7 @@ def test_score_answers_tail_as_rows_come(spawn, fitted, rows, tmp_path, header):
 
 def test_ctrl_c_ends_an_idle_wait_even_if_it_reaches_another_thread(spawn, fitted):
     program = (
-        "import signal, threading; from streampca.cli.__main__ import main;"
+        "import signal, threading; from streampca._cli.__main__ import main;"
         "threading.Thread(target=threading.Event().wait, daemon=True).start();"
         "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]); main()"
     )
@@ -133,7 +133,7 @@ def test_a_terminal_gets_a_progress_bar(spawn, address, fitted, rows):
 
 
 def run_after(spawn, preparation, *arguments):
-    script = f"import sys; {preparation}; from streampca.cli.__main__ import main; main()"
+    script = f"import sys; {preparation}; from streampca._cli.__main__ import main; main()"
     return finish(spawn(*arguments, command=[sys.executable, "-c", script]))
 
 

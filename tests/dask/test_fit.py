@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import streampca
-from streampca import modelfile
+from streampca._wire import model_file
 from streampca.dask import fit
 from tests.dask.clusters import LAYOUTS, named, never_read, of_unknown_lengths
 from tests.support.data import correlated
@@ -107,7 +107,7 @@ def test_the_witnesses_are_the_last_rows_and_a_sample_of_all(pca, model_id):
     rows = np.column_stack([np.arange(40_000), correlated(40_000, 2)])
     fit(pca, model_id, da.from_array(rows, ((300,) * 100 + (10_000,), -1)))
     pca.export_model(model_id, file := io.BytesIO())
-    witnesses = modelfile.read(file).moments.witnesses
+    witnesses = model_file.read(file).moments.witnesses
     assert np.array_equal(witnesses.recent, rows[-2048:])
     in_each_quarter, _ = np.histogram(witnesses.sample[:, 0], 4, (0, len(rows)))
     assert in_each_quarter == pytest.approx([128] * 4, abs=35)

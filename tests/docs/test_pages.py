@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from streampca.addresses import DEFAULT_ADDRESS
+from streampca._wire.addresses import DEFAULT_ADDRESS
 from tests.support.data import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import streampca
-from streampca import modelfile
+from streampca._wire import model_file
 from streampca.v1 import pca_pb2 as pb
 
 
@@ -98,11 +98,11 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(good):
         data = bytearray(good)
         data[position] ^= 1 << position % 8
         try:
-            contents = modelfile.read(io.BytesIO(data))
+            contents = model_file.read(io.BytesIO(data))
         except streampca.InvalidArgumentError:
             n_refused += 1
         else:
-            modelfile.write(again := io.BytesIO(), contents)
+            model_file.write(again := io.BytesIO(), contents)
             assert again.getvalue() == good
     assert n_refused > len(good) / 14
 

@@ -14,7 +14,7 @@ import pytest
 from tests.mqtt.peers import until
 from tests.support.data import ROOT
 
-BRIDGE = [sys.executable, "-m", "streampca.mqtt"]
+BRIDGE = [sys.executable, "-m", "streampca._mqtt"]
 
 
 def program(name):

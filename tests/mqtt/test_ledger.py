@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streampca.mqtt.ledger import Ledger, SequenceLedger, Verdict
+from streampca._mqtt.ledger import Ledger, SequenceLedger, Verdict
 
 FRESH = Verdict.NEW, Verdict.RESTART
 both_kinds = pytest.mark.parametrize("kind", [Ledger, SequenceLedger])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from streampca.mqtt import payloads
-from streampca.mqtt.faults import Rejection
-from streampca.mqtt.routes import Route
+from streampca._mqtt import payloads
+from streampca._mqtt.faults import Rejection
+from streampca._mqtt.routes import Route
 
 
 def row_of(text, allows_gaps=True):

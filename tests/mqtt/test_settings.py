@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from streampca.mqtt.faults import SetupError
-from streampca.mqtt.outputs import COUNTS
-from streampca.mqtt.settings import Flags, load
-from streampca.mqtt.topics import overlap, wildcards
+from streampca._mqtt.faults import SetupError
+from streampca._mqtt.outputs import COUNTS
+from streampca._mqtt.settings import Flags, load
+from streampca._mqtt.topics import overlap, wildcards
 from tests.support.data import ROOT
 
 PAGE = ROOT / "docs/sensors.md"

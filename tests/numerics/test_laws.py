@@ -7,8 +7,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streampca.moments import Accumulator, Batch, merge, summarize
-from streampca_server.numerics.plausibility import check_plausible
+from streampca._core.state import Accumulator, Batch, merge, summarize
+from streampca._core.state.validation import check_moments
 from tests.support.data import correlated
 from tests.support.oracles import assert_near, assert_same_model, full_svd
 
@@ -61,7 +61,7 @@ def assert_exact(moments, X, weights):
     assert (np.abs(moments.full_scatter() - scatter) <= 1e-12 * np.outer(roots, roots)).all()
     error = (rational(moments.mean) + rational(moments.mean_remainder) - mean).astype(float)
     assert (np.abs(error) <= 1e-12 * roots / np.sqrt(moments.total_weight)).all()
-    check_plausible(moments)
+    check_moments(moments)
 
 
 @settings(max_examples=150)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streampca
-from streampca_server.numerics import leading
+from streampca._core.solver import lanczos
 from tests.support.oracles import assert_near
 
 WIDTH, KEPT = 800, 6
@@ -30,7 +30,7 @@ def bases():
 @pytest.mark.parametrize("name", SPECTRA)
 def test_planted_variances_come_back(address, bases, name):
     (scores, axes), variances = bases, np.array(SPECTRA[name])
-    assert leading.is_worthwhile(WIDTH, KEPT)
+    assert lanczos.is_worthwhile(WIDTH, KEPT)
     with streampca.Client(address) as pca:
         model = pca.decompose((scores * np.sqrt(variances)) @ axes + 3, n_components=KEPT)
     np.testing.assert_allclose(model.explained_variance, variances[:KEPT], rtol=1e-9)
@@ -50,7 +50,7 @@ def test_an_iteration_that_misses_an_axis_is_not_believed(monkeypatch, found, is
         return matrix.diagonal()[found], np.eye(WIDTH)[:, found]
 
     monkeypatch.setattr("scipy.sparse.linalg.eigsh", eigsh)
-    assert (leading.leading_pairs(np.diag(variances), 2) is not None) == is_taken
+    assert (lanczos.leading_pairs(np.diag(variances), 2) is not None) == is_taken
 
 
 @pytest.mark.parametrize("n_components", [1, 5])

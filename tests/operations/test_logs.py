@@ -12,7 +12,7 @@ from tests.support.servers import Server
 FAULTY = """
 import logging, warnings
 from streampca_server.__main__ import main
-from streampca_server.rpc.managing import ManagingServicer
+from streampca_server.rpc.servicers.models import ManagingServicer
 
 async def list_models(self, request):
     logging.getLogger("library").error("two\\nlines")

@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 import streampca
-from streampca_server import memory
-from streampca_server.memory import Budget
+from streampca_server.runtime import memory
+from streampca_server.runtime.memory import Budget
 from streampca_server.settings import Settings
 from tests.support.scraping import METRICS, events, scrape
 

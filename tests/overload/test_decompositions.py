@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 import numpy as np
 import pytest
 
-from streampca.errors import ResourceExhaustedError
+from streampca import ResourceExhaustedError
 from streampca.v1 import pca_pb2 as pb
-from streampca_server.registry.flights import Flights
-from streampca_server.registry.solver import Solver
+from streampca_server.registry.single_flight import SingleFlight
+from streampca_server.registry.solver_pool import SolverPool
 from tests.rpc import raw
 from tests.support.scraping import METRICS, scrape
 
@@ -20,7 +20,7 @@ LARGE, STATE_BYTES = (1000, 1000), 8_000_000
 @asynccontextmanager
 async def occupied(max_bytes):
     """A solver whose one thread is busy until the block ends."""
-    solver, finished = Solver(1, max_bytes), threading.Event()
+    solver, finished = SolverPool(1, max_bytes), threading.Event()
     running = asyncio.create_task(solver.run(*LARGE, finished.wait))
     await asyncio.sleep(0)
     try:
@@ -53,7 +53,7 @@ def test_shared_work_is_dropped_only_when_every_caller_has_gone():
     async def scenario():
         solved = []
         async with occupied(1 << 40) as solver:
-            flights = Flights(lambda key: solver.run(*LARGE, lambda: solved.append(key)))
+            flights = SingleFlight(lambda key: solver.run(*LARGE, lambda: solved.append(key)))
             *leaving, staying = (asyncio.create_task(flights.join(key)) for key in "aabb")
             await asyncio.sleep(0.01)
             for caller in leaving:

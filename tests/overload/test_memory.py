@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import streampca
-from streampca.limits import MAX_FEATURES
+from streampca._core.limits import MAX_FEATURES
 from streampca.v1 import pca_pb2 as pb
 from streampca_server.rpc.parsing import memory_for
 from tests.rpc import raw

@@ -10,7 +10,7 @@ import pytest
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.reader import Reader
-from streampca_server.registry.solver import Solver
+from streampca_server.registry.solver_pool import SolverPool
 from streampca_server.storage.sqlite import Sqlite
 from streampca_server.storage.store import Store
 from tests.rpc.raw import add, assert_holds, call, fit, get, refused
@@ -26,7 +26,7 @@ def sweep_after(monkeypatch):
     async def sweep(directory):
         with closing(Store(Sqlite(directory))) as store:
             cache = Cache(MIB)
-            await Catalogue(store, cache, Reader(store, cache, Solver(1, 1 << 30))).expire()
+            await Catalogue(store, cache, Reader(store, cache, SolverPool(1, 1 << 30))).expire()
 
     def run(server, hours):
         later = time.time() + hours * HOUR

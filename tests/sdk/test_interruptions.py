@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import streampca
-from streampca.calls import collector, outbox
-from streampca.moments import accumulator
+from streampca._client.calls import row_buffer
+from streampca._client.calls import stream as stream_state
+from streampca._core.state import accumulator
 
-HOLDERS = {module.__file__ for module in (accumulator, collector, outbox)}
+HOLDERS = {module.__file__ for module in (accumulator, row_buffer, stream_state)}
 
 
 @contextmanager
@@ -40,9 +41,9 @@ def test_an_interrupted_stream_neither_loses_nor_doubles_rows(
     # Small enough that a few rows fill the buffer, get merged, and spill to a file.
     monkeypatch.setattr(accumulator, "_LONGEST_BUFFER", 8)
     monkeypatch.setattr(accumulator, "_MERGE_BYTES", 2000)
-    monkeypatch.setattr(collector, "_SPOOL_MEMORY_BYTES", 100)
+    monkeypatch.setattr(row_buffer, "_SPOOL_MEMORY_BYTES", 100)
     # Only this thread delivers, so that every moment of a delivery gets its turn.
-    monkeypatch.setattr(outbox, "_SHORTEST_LINGER", 1000)
+    monkeypatch.setattr(stream_state, "_SHORTEST_LINGER", 1000)
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(24, 2)), rng.uniform(1, 3, 24)
     with streampca.Client(address) as pca:

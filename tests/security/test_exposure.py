@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 import streampca
 from streampca import Credentials
-from streampca.credentials import call_metadata
+from streampca._client.transport.credentials import call_metadata
 from streampca_server.settings import Settings
 from tests.app.launch import failed_start
 from tests.support.certificates import Authority

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import streampca
-from streampca.errors import AlreadyExistsError, DataLossError, NotFoundError
+from streampca._core.errors import AlreadyExistsError, DataLossError, NotFoundError
 from streampca_server.admin import backup, restore
 from streampca_server.storage import models, schema
 from streampca_server.storage.database import open_database

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import pytest
 from sqlalchemy import text
 
-from streampca.errors import (
+from streampca import (
     DataLossError,
     Error,
     FailedPreconditionError,
@@ -51,7 +51,7 @@ def test_a_table_lost_while_in_use_is_data_loss(cluster, url):
     with closing(open_database(url)) as database:
         cluster.execute("DROP TABLE streampca.models", url)
         with pytest.raises(DataLossError):
-            database.glance(lambda db: models.find(db, "m"))
+            database.quick_read(lambda db: models.find(db, "m"))
 
 
 def test_only_one_call_waits_for_a_name_service_that_is_away(url, monkeypatch):

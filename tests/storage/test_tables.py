@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from streampca.errors import DataLossError, NotFoundError
+from streampca import DataLossError, NotFoundError
 from streampca_server.storage import models, receipts, records, schema, series, served
 from streampca_server.storage.database import open_database
 from streampca_server.storage.receipts import Receipt
-from streampca_server.storage.records import Kind
-from streampca_server.storage.series import Series
+from streampca_server.storage.records import RecordKind
+from streampca_server.storage.series import SeriesState
 from tests.support.racing import race
 
 IDS = ["A", "Z", "a", "a b", "a%", "a'; DROP TABLE models; --", "a_", "ab", "a\\", "é", "😀"]
@@ -23,7 +23,9 @@ def test_ids_stay_text_and_sort_by_code_point(database):
             models.create(db, model_id, "", 0.0)
 
     def page(after="", prefix="", size=100):
-        return [row.id for row in database.glance(lambda db: models.page(db, after, prefix, size))]
+        return [
+            row.id for row in database.quick_read(lambda db: models.page(db, after, prefix, size))
+        ]
 
     assert page() == sorted(IDS)
     assert page(after="Z", size=2) == ["a", "a b"]
@@ -38,19 +40,19 @@ def test_large_counts_and_times_come_back_unchanged(database):
         for _ in range(10):  # The driver prepares a statement that repeats, for the types it saw.
             models.update(db, "m", revision=1, n_samples=1, updated_at=1.0)
         models.update(db, "m", **values)
-    assert database.glance(lambda db: models.get(db, "m")) == row._replace(**values)
+    assert database.quick_read(lambda db: models.get(db, "m")) == row._replace(**values)
 
 
 @pytest.mark.parametrize("size", [0, 3, 400_000], ids=["empty", "small", "in parts"])
 def test_a_record_comes_back_bit_for_bit_or_is_data_loss(database, size):
     values = np.random.default_rng(0).normal(size=size)
     with database.writing(["m"]) as db:
-        records.put(db, "m", Kind.UPDATE, 7, {"values": values})
+        records.put(db, "m", RecordKind.UPDATE, 7, {"values": values})
     with database.writing(["m"]) as db:
-        assert_array_equal(records.find(db, "m", Kind.UPDATE, 7)["values"], values)
+        assert_array_equal(records.find(db, "m", RecordKind.UPDATE, 7)["values"], values)
         db.run(schema.records.update(), {"checksum": bytes(8)})
     with pytest.raises(DataLossError):
-        database.glance(lambda db: records.find(db, "m", Kind.UPDATE, 7))
+        database.quick_read(lambda db: records.find(db, "m", RecordKind.UPDATE, 7))
 
 
 def test_a_delete_spares_other_models_and_keeps_the_last_revision(database):
@@ -58,13 +60,13 @@ def test_a_delete_spares_other_models_and_keeps_the_last_revision(database):
         for model_id in "mn":
             models.create(db, model_id, "", 0.0)
             models.update(db, model_id, revision=5)
-            records.put(db, model_id, Kind.SNAPSHOT, 5, {})
+            records.put(db, model_id, RecordKind.SNAPSHOT, 5, {})
             served.add(db, model_id, 5, fitted=True)
             served.add_tag(db, model_id, "t", 5)
         models.delete(db, models.get(db, "m"))
         assert models.create(db, "m", "", 0.0).revision == 5
         for model_id, kept in ("m", []), ("n", [5]):
-            assert list(records.revisions(db, model_id, Kind.SNAPSHOT)) == kept
+            assert list(records.revisions(db, model_id, RecordKind.SNAPSHOT)) == kept
             assert served.fitted_revisions(db, model_id) == kept
             assert list(served.tags_of(db, model_id).values()) == kept
 
@@ -74,7 +76,7 @@ def test_receipts_and_series_expire_by_their_last_write(database):
         for name, sequence, expires_at in ("old", 1, 10.0), ("new", 1, 10.0), ("new", 2, 30.0):
             receipts.put(db, "m", "producer", name, Receipt(sequence, 0, 0), expires_at)
             series.put(
-                db, "m", Series(name, np.full((1, 1), sequence * 1.0), np.ones(1)), expires_at
+                db, "m", SeriesState(name, np.full((1, 1), sequence * 1.0), np.ones(1)), expires_at
             )
         receipts.delete_expired(db, 20.0)
         series.delete_expired(db, 20.0)
@@ -83,7 +85,7 @@ def test_receipts_and_series_expire_by_their_last_write(database):
         assert series.find(db, "m", "new").history == 2
 
 
-@pytest.mark.parametrize("how", ["glance", "reading"])
+@pytest.mark.parametrize("how", ["quick_read", "reading"])
 def test_a_read_sees_one_instant(database, how):
     def advance_between_two_looks(db):
         before = models.get(db, "m").revision
@@ -93,8 +95,8 @@ def test_a_read_sees_one_instant(database, how):
 
     with database.writing(["m"]) as db:
         models.create(db, "m", "", 0.0)
-    if how == "glance":
-        assert database.glance(advance_between_two_looks) == 0
+    if how == "quick_read":
+        assert database.quick_read(advance_between_two_looks) == 0
     else:
         with database.reading() as db:
             assert advance_between_two_looks(db) == 0
@@ -110,7 +112,7 @@ def test_writers_of_the_same_models_take_turns_and_never_deadlock(database):
                 models.update(db, "m", revision=models.get(db, "m").revision + 1)
 
     race(count, [["m"], ["m", "n"], ["n", "m"], None])
-    assert database.glance(lambda db: models.get(db, "m")).revision == 100
+    assert database.quick_read(lambda db: models.get(db, "m")).revision == 100
 
 
 def test_servers_that_start_together_make_one_store(store):

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from sqlalchemy import text
 
-from streampca.errors import NotFoundError, ResourceExhaustedError
+from streampca import NotFoundError, ResourceExhaustedError
 from streampca_server.storage import models
 from streampca_server.storage.database import open_database
 from streampca_server.storage.store import Store

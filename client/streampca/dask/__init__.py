@@ -4,10 +4,10 @@ Only the caller talks to the server. Tasks get rows, moments and components, and
 or a credential.
 """
 
-from streampca.extras import needs_extra
+from streampca._core.extras import needs_extra
 
 with needs_extra("dask"):
-    from streampca.dask.applying import inverse_transform, transform
-    from streampca.dask.fitting import fit
+    from streampca.dask._fit import fit
+    from streampca.dask._transform import inverse_transform, transform
 
 __all__ = ["fit", "inverse_transform", "transform"]

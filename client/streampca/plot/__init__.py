@@ -1,13 +1,13 @@
 """Pictures of models, scores and reports. Each axes function takes `ax`, and returns it."""
 
-from streampca.extras import needs_extra
+from streampca._core.extras import needs_extra
 
 with needs_extra("plot"):
-    from streampca.plot.bars import contributions, loadings, scree
-    from streampca.plot.control import control_chart
-    from streampca.plot.image import Compression, compress_image
-    from streampca.plot.page import report_html
-    from streampca.plot.planes import biplot, scores
+    from streampca.plot._bars import contributions, loadings, scree
+    from streampca.plot._control import control_chart
+    from streampca.plot._image import Compression, compress_image
+    from streampca.plot._page import report_html
+    from streampca.plot._planes import biplot, scores
 
 __all__ = [
     "Compression",

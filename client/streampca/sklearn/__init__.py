@@ -1,8 +1,8 @@
 """A scikit-learn estimator that the service solves."""
 
-from streampca.extras import needs_extra
+from streampca._core.extras import needs_extra
 
 with needs_extra("sklearn"):
-    from streampca.sklearn.estimator import PCA
+    from streampca.sklearn._estimator import PCA
 
 __all__ = ["PCA"]

@@ -4,15 +4,15 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from streampca.errors import InvalidArgumentError
-from streampca.limits import check_integer, check_name
-from streampca_server.registry import claims, snapshots
+from streampca._core.definition import Definition, parse_definition
+from streampca._core.errors import InvalidArgumentError
+from streampca._core.limits import check_integer, check_name
+from streampca_server.registry import idempotency, snapshots
 from streampca_server.registry.cache import Cache
-from streampca_server.registry.claims import Claim
-from streampca_server.registry.definition import Definition, parse_definition
-from streampca_server.registry.log import State
-from streampca_server.registry.reader import LATEST, Choice, Reader
+from streampca_server.registry.idempotency import IdempotencyKey
+from streampca_server.registry.reader import LATEST, Reader, RevisionRef
 from streampca_server.registry.snapshots import Snapshot
+from streampca_server.registry.update_log import ModelState
 from streampca_server.storage import models, receipts, series, served
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.store import Store
@@ -20,7 +20,7 @@ from streampca_server.storage.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CatalogueEntry:
     row: ModelRow
     tags: Mapping[str, int]
     fitted_revisions: Sequence[int] = ()
@@ -34,73 +34,76 @@ class Catalogue:
     def __init__(self, store: Store, cache: Cache, reader: Reader) -> None:
         self._store, self._cache, self._reader = store, cache, reader
 
-    async def describe(self, model_id: str) -> Entry:
+    async def describe(self, model_id: str) -> CatalogueEntry:
         check_name("model ID", model_id)
         if (entry := await self.find(model_id)) is None:
             raise models.not_found(model_id)
         return entry
 
-    async def find(self, model_id: str) -> Entry | None:
-        def load(db: Transaction) -> Entry | None:
+    async def find(self, model_id: str) -> CatalogueEntry | None:
+        def load(db: Transaction) -> CatalogueEntry | None:
             row = models.find(db, model_id)
-            return row and Entry(
+            return row and CatalogueEntry(
                 row, served.tags_of(db, row.id), served.fitted_revisions(db, row.id)
             )
 
-        return await self._store.glance(load)
+        return await self._store.quick_read(load)
 
-    async def page(self, after: str, prefix: str, size: int) -> list[Entry]:
-        def load(db: Transaction) -> list[Entry]:
+    async def page(self, after: str, prefix: str, size: int) -> list[CatalogueEntry]:
+        def load(db: Transaction) -> list[CatalogueEntry]:
             rows = models.page(db, after, prefix, size)
             tags = served.tags_between(db, after, rows[-1].id if rows else after)
-            return [Entry(row, tags[row.id]) for row in rows]
+            return [CatalogueEntry(row, tags[row.id]) for row in rows]
 
         return await self._store.read(load)
 
-    async def delete(self, model_id: str, claim: Claim | None) -> int:
+    async def delete(self, model_id: str, key: IdempotencyKey | None) -> int:
         check_name("model ID", model_id)
 
         def remove(db: Transaction) -> int:
             row = models.get(db, model_id)
             models.delete(db, row)
-            receipts.delete_kind(db, model_id, claims.PRODUCER)
+            receipts.delete_kind(db, model_id, idempotency.PRODUCER)
             self._cache.discard(Snapshot, (model_id, row.last_served))
-            self._cache.discard(State, model_id)
+            self._cache.discard(ModelState, model_id)
             return row.revision
 
-        return await self._store.write(model_id, claims.once(model_id, claim, remove))
+        return await self._store.write(model_id, idempotency.once(model_id, key, remove))
 
-    async def delete_revision(self, model_id: str, revision: int, claim: Claim | None) -> int:
+    async def delete_revision(
+        self, model_id: str, revision: int, key: IdempotencyKey | None
+    ) -> int:
         check_name("model ID", model_id)
         check_integer("revision", revision)
         return await self._store.write(
             model_id,
-            claims.once(model_id, claim, lambda db: snapshots.delete(db, model_id, revision)),
+            idempotency.once(model_id, key, lambda db: snapshots.delete(db, model_id, revision)),
         )
 
-    async def tag(self, choice: Choice, name: str, claim: Claim | None) -> int:
+    async def tag(self, ref: RevisionRef, name: str, key: IdempotencyKey | None) -> int:
         _check_tag(name)
-        model_id = choice.model_id
-        if receipt := await self._store.glance(lambda db: claims.find(db, model_id, claim)):
+        model_id = ref.model_id
+        if receipt := await self._store.quick_read(lambda db: idempotency.find(db, model_id, key)):
             return receipt.revision
         while True:
             latest = await self._reader.state(model_id)
-            state = latest if choice.revision in (0, latest.revision) else None
+            state = latest if ref.revision in (0, latest.revision) else None
             if state is None or await self._reader.serve(state):
                 break
-        revision = choice.revision or latest.revision
+        revision = ref.revision or latest.revision
         return await self._store.write(
             model_id,
-            claims.once(
-                model_id, claim, lambda db: snapshots.tag(db, model_id, name, revision, state)
+            idempotency.once(
+                model_id, key, lambda db: snapshots.tag(db, model_id, name, revision, state)
             ),
         )
 
-    async def untag(self, model_id: str, name: str, claim: Claim | None) -> int:
+    async def untag(self, model_id: str, name: str, key: IdempotencyKey | None) -> int:
         check_name("model ID", model_id)
         _check_tag(name)
         return await self._store.write(
-            model_id, claims.once(model_id, claim, lambda db: snapshots.untag(db, model_id, name))
+            model_id,
+            idempotency.once(model_id, key, lambda db: snapshots.untag(db, model_id, name)),
         )
 
     async def expire(self) -> None:

@@ -1,4 +1,4 @@
-"""Reads: from a model ID and a choice of revision to a snapshot or to moments.
+"""Reads: from a model ID and a ref of revision to a snapshot or to moments.
 
 Each read asks the store which revision is meant, so it is fresh whichever server made the last
 write. A revision never changes and its number is never reused, so what is cached is never stale.
@@ -10,20 +10,20 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from streampca.errors import (
+from streampca._core.errors import (
     FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
     quote,
 )
-from streampca.limits import check_integer, check_name
-from streampca_server.numerics.decomposition import Decomposition, decompose
-from streampca_server.registry import log, snapshots
+from streampca._core.limits import check_integer, check_name
+from streampca._core.solver.decomposition import Decomposition, decompose
+from streampca_server.registry import snapshots, update_log
 from streampca_server.registry.cache import Cache
-from streampca_server.registry.flights import Flights
-from streampca_server.registry.log import State
+from streampca_server.registry.single_flight import SingleFlight
 from streampca_server.registry.snapshots import Snapshot
-from streampca_server.registry.solver import Solver
+from streampca_server.registry.solver_pool import SolverPool
+from streampca_server.registry.update_log import ModelState
 from streampca_server.storage import models, served
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.store import Store
@@ -33,7 +33,7 @@ LATEST = "latest"
 
 
 @dataclass(slots=True)
-class Choice:
+class RevisionRef:
     """Which revision of which model. With neither a revision nor a tag, the latest."""
 
     model_id: str
@@ -64,57 +64,59 @@ class Choice:
 
 
 class Reader:
-    def __init__(self, store: Store, cache: Cache, solver: Solver) -> None:
+    def __init__(self, store: Store, cache: Cache, solver: SolverPool) -> None:
         self._store, self._cache, self.solver = store, cache, solver
-        self._derivations = Flights(self._derive_latest)
+        self._derivations = SingleFlight(self._derive_latest)
         # For stale reads: a served revision, and a time at which it was the latest.
         self._recent: LRUCache[str, tuple[int, float]] = LRUCache(65_536)
 
-    async def snapshot(self, choice: Choice) -> Snapshot:
-        if not choice.max_staleness or not choice.means_latest:
-            return await self._snapshot(choice)
+    async def snapshot(self, ref: RevisionRef) -> Snapshot:
+        if not ref.max_staleness or not ref.means_latest:
+            return await self._snapshot(ref)
         now = time.monotonic()
-        revision, then = self._recent.get(choice.model_id, (0, 0.0))
-        if revision and now - then <= choice.max_staleness:
+        revision, then = self._recent.get(ref.model_id, (0, 0.0))
+        if revision and now - then <= ref.max_staleness:
             with suppress(NotFoundError):
-                return await self._snapshot(Choice(choice.model_id, revision))
-        snapshot = await self._snapshot(choice)
-        self._recent[choice.model_id] = snapshot.revision, now
+                return await self._snapshot(RevisionRef(ref.model_id, revision))
+        snapshot = await self._snapshot(ref)
+        self._recent[ref.model_id] = snapshot.revision, now
         return snapshot
 
-    async def snapshot_for_scores(self, choice: Choice) -> Snapshot:
+    async def snapshot_for_scores(self, ref: RevisionRef) -> Snapshot:
         """As `snapshot`, but never guessing which revision made the scores."""
-        if choice.revision or choice.tag:
-            return await self._snapshot(choice)
-        row = await self._store.glance(lambda db: models.get(db, choice.model_id))
+        if ref.revision or ref.tag:
+            return await self._snapshot(ref)
+        row = await self._store.quick_read(lambda db: models.get(db, ref.model_id))
         if row.first_served != row.last_served:
             raise FailedPreconditionError(
                 f"model {quote(row.id)} has served more than one revision, from {row.first_served} "
                 f"to {row.last_served}; give the one that made the scores, or a tag like 'latest'",
                 "REVISION_REQUIRED",
             )
-        return await self._snapshot(Choice(row.id, row.last_served))
+        return await self._snapshot(RevisionRef(row.id, row.last_served))
 
-    async def state(self, model_id: str) -> State:
-        def load_if_quick(db: Transaction) -> State | None:
-            row, known = models.get(db, model_id), self._cache.get(State, model_id)
-            is_quick = known and log.is_quick_to_update(known, row)
+    async def state(self, model_id: str) -> ModelState:
+        def load_if_quick(db: Transaction) -> ModelState | None:
+            row, known = models.get(db, model_id), self._cache.get(ModelState, model_id)
+            is_quick = known and update_log.is_quick_to_update(known, row)
             return self.load_state(db, row) if is_quick else None
 
-        return await self._store.glance(load_if_quick) or await self.state_at(Choice(model_id))
+        return await self._store.quick_read(load_if_quick) or await self.state_at(
+            RevisionRef(model_id)
+        )
 
-    def load_state(self, db: Transaction, row: ModelRow) -> State:
-        state = log.load(db, row, self._cache.get(State, row.id))
+    def load_state(self, db: Transaction, row: ModelRow) -> ModelState:
+        state = update_log.load(db, row, self._cache.get(ModelState, row.id))
         self._cache.put(row.id, state)
         return state
 
-    async def state_at(self, choice: Choice) -> State:
-        def load(db: Transaction) -> State:
-            row, named, _ = resolve(db, choice)
+    async def state_at(self, ref: RevisionRef) -> ModelState:
+        def load(db: Transaction) -> ModelState:
+            row, named, _ = resolve(db, ref)
             if named == row.revision:
                 return self.load_state(db, row)
             definition = snapshots.load(db, row.id, named).definition
-            if (state := log.load_checkpoint(db, row.id, named, definition)) is None:
+            if (state := update_log.load_checkpoint(db, row.id, named, definition)) is None:
                 raise FailedPreconditionError(
                     f"revision {named} of model {quote(row.id)} keeps only its components; moments "
                     "stay with fitted revisions, and with those tagged while they were the latest",
@@ -124,7 +126,7 @@ class Reader:
 
         return await self._store.read(load)
 
-    async def serve(self, state: State) -> Snapshot | None:
+    async def serve(self, state: ModelState) -> Snapshot | None:
         """The snapshot of this state, or None if the model has been replaced or deleted since."""
         if snapshot := self._cache.get(Snapshot, (state.model_id, state.revision)):
             return snapshot
@@ -142,12 +144,12 @@ class Reader:
             self._cache.put((state.model_id, state.revision), snapshot)
         return snapshot
 
-    async def _snapshot(self, choice: Choice) -> Snapshot:
-        model_id = choice.model_id
-        _, revision, is_served = await self._store.glance(lambda db: resolve(db, choice))
+    async def _snapshot(self, ref: RevisionRef) -> Snapshot:
+        model_id = ref.model_id
+        _, revision, is_served = await self._store.quick_read(lambda db: resolve(db, ref))
         if not is_served:
             latest = await self._derivations.join_until(model_id, lambda s: s.revision >= revision)
-            if latest.revision == revision or not choice.revision:
+            if latest.revision == revision or not ref.revision:
                 return latest
         snapshot = self._cache.get(Snapshot, (model_id, revision))
         if snapshot is None:
@@ -159,7 +161,7 @@ class Reader:
         return await self.serve(await self.state(model_id))
 
     def _publish(
-        self, db: Transaction, state: State, found: Decomposition
+        self, db: Transaction, state: ModelState, found: Decomposition
     ) -> tuple[Snapshot | None, int]:
         row = models.find(db, state.model_id)
         if row is None or row.origin > state.revision:
@@ -176,14 +178,14 @@ class Reader:
         return snapshot, row.last_served
 
 
-def resolve(db: Transaction, choice: Choice) -> tuple[ModelRow, int, bool]:
+def resolve(db: Transaction, ref: RevisionRef) -> tuple[ModelRow, int, bool]:
     """The model, the revision meant, and whether it is served. Only the latest may not be."""
-    row = models.get(db, choice.model_id)
-    if choice.tag not in ("", LATEST):
-        if not (revision := served.tagged(db, row.id, choice.tag)):
-            raise snapshots.no_tag(row.id, choice.tag)
+    row = models.get(db, ref.model_id)
+    if ref.tag not in ("", LATEST):
+        if not (revision := served.tagged(db, row.id, ref.tag)):
+            raise snapshots.no_tag(row.id, ref.tag)
         return row, revision, True
-    revision = choice.revision or row.revision
+    revision = ref.revision or row.revision
     is_served = revision == row.last_served or served.has(db, row.id, revision)
     if not is_served and revision != row.revision:
         raise snapshots.not_kept(row.id, revision, row.revision)

@@ -9,15 +9,15 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from streampca.errors import FailedPreconditionError, NotFoundError, quote, quote_some
-from streampca.moments import Array
-from streampca_server.numerics import signs
-from streampca_server.numerics.decomposition import Decomposition
-from streampca_server.registry import log
-from streampca_server.registry.definition import Definition, parse_definition
+from streampca._core.arrays import Array
+from streampca._core.definition import Definition, parse_definition
+from streampca._core.errors import FailedPreconditionError, NotFoundError, quote, quote_some
+from streampca._core.solver import signs
+from streampca._core.solver.decomposition import Decomposition
+from streampca_server.registry import update_log
 from streampca_server.storage import models, records, served
 from streampca_server.storage.models import ModelRow
-from streampca_server.storage.records import Kind
+from streampca_server.storage.records import RecordKind
 from streampca_server.storage.transaction import Transaction
 
 # A revision that is neither fitted, tagged nor the newest goes at whichever comes first: this
@@ -65,7 +65,7 @@ def following(previous: Snapshot, revision: int, found: Decomposition) -> Snapsh
 
 
 def load(db: Transaction, model_id: str, revision: int) -> Snapshot:
-    record = records.find(db, model_id, Kind.SNAPSHOT, revision)
+    record = records.find(db, model_id, RecordKind.SNAPSHOT, revision)
     if record is None and served.has(db, model_id, revision):
         raise records.damaged(model_id, f"its snapshot at revision {revision} is missing")
     if record is None:
@@ -79,7 +79,7 @@ def add(db: Transaction, row: ModelRow, snapshot: Snapshot, *, fitted: bool) -> 
     revision = snapshot.revision
     record = {f.name: getattr(snapshot.decomposition, f.name) for f in fields(Decomposition)}
     record |= {"definition": row.definition, "dormant": snapshot.dormant}
-    records.put(db, row.id, Kind.SNAPSHOT, revision, record)
+    records.put(db, row.id, RecordKind.SNAPSHOT, revision, record)
     served.add(db, row.id, revision, fitted=fitted)
 
     total = row.served_bytes + min(max(snapshot.nbytes, _SMALLEST_COUNTED), _LARGEST_COUNTED)
@@ -105,17 +105,19 @@ def delete(db: Transaction, model_id: str, revision: int) -> int:
             f"revision {revision} of model {quote(model_id)} {why}", "REVISION_IN_USE"
         )
     _drop(db, model_id, revision)
-    log.drop_spare_checkpoints(db, model_id, row.checkpoint)
+    update_log.drop_spare_checkpoints(db, model_id, row.checkpoint)
     return revision
 
 
-def tag(db: Transaction, model_id: str, name: str, revision: int, state: log.State | None) -> int:
+def tag(
+    db: Transaction, model_id: str, name: str, revision: int, state: update_log.ModelState | None
+) -> int:
     """Name a served revision, and keep its moments if they are at hand."""
     row = _row_that_keeps(db, model_id, revision)
     before = served.remove_tag(db, model_id, name)
     served.add_tag(db, model_id, name, revision)
     if state is not None:
-        log.keep(db, state)
+        update_log.keep(db, state)
     if before:
         _let_go(db, row, before)
     return revision
@@ -151,9 +153,9 @@ def _row_that_keeps(db: Transaction, model_id: str, revision: int) -> ModelRow:
 def _let_go(db: Transaction, row: ModelRow, revision: int) -> None:
     if revision != row.last_served:
         served.release(db, row.id, revision, row.served_bytes, time.time())
-    log.drop_spare_checkpoints(db, row.id, row.checkpoint)
+    update_log.drop_spare_checkpoints(db, row.id, row.checkpoint)
 
 
 def _drop(db: Transaction, model_id: str, revision: int) -> None:
     served.delete(db, model_id, revision)
-    records.delete(db, model_id, Kind.SNAPSHOT, revision, revision)
+    records.delete(db, model_id, RecordKind.SNAPSHOT, revision, revision)

@@ -4,16 +4,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streampca.errors import AbortedError, quote
-from streampca.limits import check_state
-from streampca.moments import Data
-from streampca.options import Options
-from streampca_server.registry import claims, log
-from streampca_server.registry.claims import Claim
-from streampca_server.registry.definition import Definition, parse_definition
+from streampca._core.definition import Definition, parse_definition
+from streampca._core.errors import AbortedError, quote
+from streampca._core.limits import check_state
+from streampca._core.options import Options
+from streampca._core.state import Data
+from streampca_server.registry import idempotency, update_log
+from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.storage import models, receipts, series
 from streampca_server.storage.receipts import Receipt
-from streampca_server.storage.series import Series
+from streampca_server.storage.series import SeriesState
 from streampca_server.storage.transaction import Transaction
 
 
@@ -29,12 +29,12 @@ class Destination:
 @dataclass(frozen=True, slots=True)
 class Update:
     data: Data
-    claim: Claim | None
-    series: Series | None
+    key: IdempotencyKey | None
+    series: SeriesState | None
 
 
 @dataclass(frozen=True, slots=True)
-class Acknowledgement:
+class WriteResult:
     revision: int
     n_samples: int
     duplicate: bool
@@ -42,20 +42,20 @@ class Acknowledgement:
 
 def append(
     db: Transaction, to: Destination, updates: Sequence[Update]
-) -> tuple[list[Acknowledgement], float]:
+) -> tuple[list[WriteResult], float]:
     """Creates the model if need be. Also returns the share of its budget that the log has used."""
     model_id, now = to.model_id, time.time()
     row = models.find(db, model_id)
     revision, n_samples = (row.last_used, row.n_samples) if row else (0, 0)
-    senders = {update.claim.sender for update in updates if update.claim}
+    senders = {update.key.sender for update in updates if update.key}
     last = {sender: receipts.find(db, model_id, *sender) for sender in senders}
     advanced: dict[tuple[str, str], Receipt] = {}
     fresh, acknowledgements = [], []
     for update in updates:
-        claim = update.claim
-        seen = advanced.get(claim.sender) or last[claim.sender] if claim else None
-        if claim and seen and claim.is_repeat_after(seen):
-            acknowledgements.append(Acknowledgement(seen.revision, seen.n_samples, True))
+        key = update.key
+        seen = advanced.get(key.sender) or last[key.sender] if key else None
+        if key and seen and key.is_repeat_after(seen):
+            acknowledgements.append(WriteResult(seen.revision, seen.n_samples, True))
             continue
         # A repeat must not bring a deleted model back, so creating it waits for a new batch.
         if row is None:
@@ -63,9 +63,9 @@ def append(
             revision = row.revision
         revision, n_samples = revision + 1, n_samples + update.data.n_samples
         fresh.append(update)
-        acknowledgements.append(Acknowledgement(revision, n_samples, False))
-        if claim:
-            advanced[claim.sender] = Receipt(claim.sequence, revision, n_samples)
+        acknowledgements.append(WriteResult(revision, n_samples, False))
+        if key:
+            advanced[key.sender] = Receipt(key.sequence, revision, n_samples)
     if row is None or not fresh:
         return acknowledgements, 0.0
 
@@ -76,10 +76,12 @@ def append(
         raise changed_meanwhile(model_id)
     check_state(n_samples, actual.n_features)
     for sender, receipt in advanced.items():
-        claims.put(db, model_id, sender, receipt)
+        idempotency.put(db, model_id, sender, receipt)
     if (position := fresh[-1].series) is not None:
-        series.put(db, model_id, position, now + claims.PRODUCER_RETENTION_SECONDS)
-    return acknowledgements, log.extend(db, row, [update.data.reordered(order) for update in fresh])
+        series.put(db, model_id, position, now + idempotency.PRODUCER_RETENTION_SECONDS)
+    return acknowledgements, update_log.extend(
+        db, row, [update.data.reordered(order) for update in fresh]
+    )
 
 
 def changed_meanwhile(model_id: str) -> AbortedError:

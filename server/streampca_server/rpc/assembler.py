@@ -2,27 +2,27 @@
 
 import numpy as np
 
-from streampca.errors import InvalidArgumentError
-from streampca.gaps import Gaps
-from streampca.limits import check_state, check_width, state_bytes
-from streampca.moments import Batch, Moments
-from streampca.moments.state import packed_length, unpack_scatter
-from streampca.moments.witnesses import Witnesses
+from streampca._core.errors import InvalidArgumentError
+from streampca._core.gaps import Gaps
+from streampca._core.limits import check_state, check_width, state_bytes
+from streampca._core.state import Batch, Moments
+from streampca._core.state.calibration_rows import CalibrationRows
+from streampca._core.state.moments import packed_length, unpack_scatter
+from streampca._core.state.validation import check_moments, invalid_moments
+from streampca._wire.chunks import Carrier
+from streampca._wire.matrix import AS_VALUES, read_matrix, read_vector
 from streampca.v1 import pca_pb2 as pb
-from streampca.wire.chunks import Carrier
-from streampca.wire.matrix import AS_VALUES, read_matrix, read_vector
-from streampca_server.numerics.plausibility import check_plausible, implausible
-from streampca_server.registry.claims import Claim
-from streampca_server.registry.intake import Intake
+from streampca_server.registry.idempotency import IdempotencyKey
+from streampca_server.registry.update_builder import UpdateBuilder
 from streampca_server.registry.updates import Update
-from streampca_server.rpc.load import hold
+from streampca_server.rpc.admission import hold
 from streampca_server.rpc.offload import compute, work_to_learn
 
 
-class Assembler:
-    def __init__(self, intake: Intake) -> None:
+class BatchAssembler:
+    def __init__(self, builder: UpdateBuilder) -> None:
         self.came_as_values = False
-        self._intake = intake
+        self._builder = builder
         self._n_rows = 0
         self._unfinished: _UnfinishedMoments | None = None
         # The total so far, because any chunk may set off a merge of those before it.
@@ -31,7 +31,7 @@ class Assembler:
     async def add(self, message: Carrier) -> None:
         await self._add(message)
         # What the batch holds so far, or is sure to need.
-        hold("upload", self._intake.nbytes + (self._unfinished.nbytes if self._unfinished else 0))
+        hold("upload", self._builder.nbytes + (self._unfinished.nbytes if self._unfinished else 0))
 
     async def _add(self, message: Carrier) -> None:
         has_rows, has_moments = message.HasField("rows"), message.HasField("moments")
@@ -53,26 +53,26 @@ class Assembler:
             return
         rows = read_matrix(message.rows)
         weights = read_vector(message.weights) if message.weights else None
-        batch = Batch(rows, weights, self._intake.sender.names, self._n_rows)
-        feed = self._intake.student(rows.shape[1]).feed
+        batch = Batch(rows, weights, self._builder.sender.names, self._n_rows)
+        feed = self._builder.student(rows.shape[1]).feed
         if not self._n_rows:
             self.came_as_values = message.rows.data_type == AS_VALUES
         self._n_rows += len(rows)
-        self._work += work_to_learn(batch, feed.lineup.options)
+        self._work += work_to_learn(batch, feed.preprocessor.options)
         await compute(self._work, lambda: feed.add_rows(batch))
 
-    async def finish(self, claim: Claim | None) -> tuple[Update, Gaps]:
+    async def finish(self, key: IdempotencyKey | None) -> tuple[Update, Gaps]:
         self._check_nothing_unfinished()
         if not self._n_rows:
             raise InvalidArgumentError("got no rows; at least one is needed", "NO_ROWS")
-        return await compute(self._work, lambda: self._intake.take(claim))
+        return await compute(self._work, lambda: self._builder.take(key))
 
     def _add_scatter(self, data: bytes) -> None:
         if (unfinished := self._unfinished) is None:
             raise InvalidArgumentError("`more_scatter` must follow `moments`", "INVALID_DATA")
         if moments := unfinished.extend(data):
-            feed = self._intake.student(moments.n_features).feed
-            feed.add_moments(moments, self._intake.sender.names, unfinished.half_life)
+            feed = self._builder.student(moments.n_features).feed
+            feed.add_moments(moments, self._builder.sender.names, unfinished.half_life)
             self._unfinished, self._n_rows = None, self._n_rows + moments.n_samples
 
     def _check_nothing_unfinished(self) -> None:
@@ -86,7 +86,9 @@ class _UnfinishedMoments:
         check_width(n_features)
         check_state(message.n_samples, n_features)
         if message.n_samples == 0 or len(message.mean_remainder) not in (0, n_features):
-            raise implausible("they need at least one row, and no mean_remainder or one per column")
+            raise invalid_moments(
+                "they need at least one row, and no mean_remainder or one per column"
+            )
         self.half_life = None if message.half_life in (0, np.inf) else message.half_life
         self._message = message
         # Pages are only taken as bytes arrive to fill them.
@@ -115,19 +117,19 @@ class _UnfinishedMoments:
             unpack_scatter(self._packed, len(mean), is_factored=count <= len(mean)),
             _read_witnesses(message.witnesses, len(mean)),
         )
-        check_plausible(moments)
+        check_moments(moments)
         return moments
 
     def wrong_length(self, extra: int) -> InvalidArgumentError:
-        return implausible(
+        return invalid_moments(
             f"the scatter needs {self._packed.nbytes:,} bytes; got {self._received + extra:,}"
         )
 
 
-def _read_witnesses(message: pb.Witnesses, n_features: int) -> Witnesses:
+def _read_witnesses(message: pb.Witnesses, n_features: int) -> CalibrationRows:
     recent, sample = (
         np.asarray(read_matrix(rows), np.float64) if rows.rows else np.empty((0, n_features))
         for rows in (message.recent, message.sample)
     )
     weights, keys = read_vector(message.recent_weights), read_vector(message.sample_keys)
-    return Witnesses(recent, weights, sample, keys)
+    return CalibrationRows(recent, weights, sample, keys)

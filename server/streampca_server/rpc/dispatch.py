@@ -12,14 +12,14 @@ import structlog
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
-from streampca.errors import Error, InternalError
+from streampca._core.errors import Error, InternalError
+from streampca._wire.status import encode_error
 from streampca.v1 import pca_pb2 as pb
-from streampca.wire.status import encode_error
-from streampca_server.rpc.access import Tokens, check_reads_only, writes
-from streampca_server.rpc.inbox import Inbox
-from streampca_server.rpc.load import Load, current_ticket, overloaded
+from streampca_server.rpc.admission import AdmissionController, current_permit, overloaded
+from streampca_server.rpc.auth import Tokens, check_reads_only, writes
 from streampca_server.rpc.meter import Meter
 from streampca_server.rpc.parsing import COPIES, memory_for, parse
+from streampca_server.rpc.request_stream import RequestStream
 
 SERVICE = pb.DESCRIPTOR.services_by_name["PcaService"]
 _SHED_SECONDS = 0.5
@@ -30,12 +30,14 @@ log = structlog.get_logger()
 class Dispatcher:
     """Serves each RPC with the servicers' method of that name in snake case.
 
-    A method takes its request, or an Inbox of them, and returns its reply or yields several.
+    A method takes its request, or an RequestStream of them, and returns its reply or yields several.
     """
 
-    def __init__(self, servicers: Sequence[object], load: Load, tokens: Tokens | None) -> None:
+    def __init__(
+        self, servicers: Sequence[object], load: AdmissionController, tokens: Tokens | None
+    ) -> None:
         self._load, self._tokens = load, tokens
-        self._inboxes: set[Inbox[Any]] = set()
+        self._request_streams: set[RequestStream[Any]] = set()
         self.handlers: dict[str, Any] = {}
         for rpc in SERVICE.methods:
             name = re.sub(r"(?<=.)(?=[A-Z])", "_", rpc.name).lower()
@@ -50,15 +52,15 @@ class Dispatcher:
 
     async def drain(self) -> None:
         """Return once every call has ended. Streams that wait for their callers are told to end."""
-        while self._inboxes:
-            for inbox in self._inboxes:
-                inbox.drain()
+        while self._request_streams:
+            for requests in self._request_streams:
+                requests.drain()
             await asyncio.sleep(0.02)
 
     def shed(self) -> int:
         """End the calls that wait for a message, and count them. Admit no others for a moment."""
         self._load.refuse_until = time.monotonic() + _SHED_SECONDS
-        return sum(inbox.interrupt(overloaded("memory")) for inbox in self._inboxes)
+        return sum(requests.interrupt(overloaded("memory")) for requests in self._request_streams)
 
     def _handler(
         self, rpc: MethodDescriptor, method: Callable[[Any], Any]
@@ -106,7 +108,7 @@ class Dispatcher:
                 if data is grpc.aio.EOF:
                     return None
                 # A header lasts as long as its call, and any other message until the next one.
-                ticket.hold("first" if is_first else "message", memory_for(request_type, data))
+                permit.hold("first" if is_first else "message", memory_for(request_type, data))
                 message = parse(request_type, data)
                 if is_first or is_line:
                     is_first, is_write = False, writes(name, message)
@@ -117,22 +119,22 @@ class Dispatcher:
             def encode(reply: Message) -> bytes:
                 data = reply.SerializeToString()
                 # A write has been made by now, so it is too late to refuse it.
-                ticket.hold("reply", COPIES * len(data), may_refuse=not is_write)
+                permit.hold("reply", COPIES * len(data), may_refuse=not is_write)
                 return data
 
-            current_ticket.set(ticket := load.admit(kind))
-            self._inboxes.add(inbox := Inbox(read))
+            current_permit.set(permit := load.admit(kind))
+            self._request_streams.add(requests := RequestStream(read))
             try:
-                outcome = method(inbox if takes_stream else await inbox.only())
+                outcome = method(requests if takes_stream else await requests.only())
                 if not gives_stream:
                     reply = await outcome
-                    ticket.hold("first", 0)
+                    permit.hold("first", 0)
                     return encode(reply)
                 async with aclosing(outcome) as replies:
                     async for reply in replies:
                         await context.write(encode(reply))
             finally:
-                self._inboxes.discard(inbox)
-                ticket.close_once_sent()
+                self._request_streams.discard(requests)
+                permit.close_once_sent()
 
         return answer

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from streampca.moments import Batch
-from streampca.options import Options
-from streampca_server.numerics import cores
+from streampca._core.options import Options
+from streampca._core.state import Batch
+from streampca_server import blas_threads
 
 T = TypeVar("T")
 # Multiply-adds that take about a quarter of a millisecond.
@@ -24,4 +24,4 @@ async def compute(work: int, function: Callable[[], T]) -> T:
     """Run small work on the event loop, where it costs less than a hop to a thread would."""
     if work <= _INLINE_WORK:
         return function()
-    return await asyncio.to_thread(cores.enough_for(work)(function))
+    return await asyncio.to_thread(blas_threads.enough_for(work)(function))

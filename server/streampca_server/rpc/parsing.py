@@ -5,8 +5,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
-from streampca.errors import InvalidArgumentError, ResourceExhaustedError
-from streampca.limits import MAX_FEATURES
+from streampca._core.errors import InvalidArgumentError, ResourceExhaustedError
+from streampca._core.limits import MAX_FEATURES
 
 # A message is held parsed, as an array, and as what is made of it.
 COPIES = 3

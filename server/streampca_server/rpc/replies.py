@@ -1,9 +1,9 @@
 """Snapshots and catalogue entries as messages."""
 
+from streampca._wire.matrix import AS_VALUES, write_matrix
+from streampca._wire.options import encode_options
 from streampca.v1 import pca_pb2 as pb
-from streampca.wire.matrix import AS_VALUES, write_matrix
-from streampca.wire.options import encode_options
-from streampca_server.registry.catalogue import Entry
+from streampca_server.registry.catalogue import CatalogueEntry
 from streampca_server.registry.snapshots import Snapshot
 
 # gRPC's default limit on a received message, less room for the reply's framing.
@@ -35,7 +35,7 @@ def encode_model(snapshot: Snapshot, *, as_bytes: bool) -> pb.Model:
     return message
 
 
-def encode_info(entry: Entry, *, with_names: bool) -> pb.ModelInfo:
+def encode_info(entry: CatalogueEntry, *, with_names: bool) -> pb.ModelInfo:
     row, definition = entry.row, entry.definition
     message = pb.ModelInfo(
         id=row.id,

@@ -18,7 +18,7 @@ class Database(Protocol):
     # Whether a small read is so quick and sure that it can run on the event loop.
     is_local: bool
 
-    def glance(self, body: Callable[[Transaction], T]) -> T:
+    def quick_read(self, body: Callable[[Transaction], T]) -> T:
         """`body` on one consistent view, by the quickest way. It may be run twice."""
 
     def reading(self) -> AbstractContextManager[Transaction]:
@@ -27,7 +27,7 @@ class Database(Protocol):
     def writing(self, model_ids: Collection[str] | None) -> AbstractContextManager[Transaction]:
         """The only writer of these models, or of all if None. It is synced when the block ends."""
 
-    def tidy(self) -> None:
+    def maintain(self) -> None:
         """Housekeeping that can wait until the callers of a write have their replies."""
 
     def close(self) -> None: ...

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
-from streampca.errors import NotFoundError, quote
+from streampca._core.errors import NotFoundError, quote
 from streampca_server.storage.schema import models, records, retired, series, served, tags
 from streampca_server.storage.transaction import Transaction, key, keyed
 

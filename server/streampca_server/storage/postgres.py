@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import psycopg as psycopg_dialect
 from sqlalchemy.schema import CreateIndex, CreateTable
 from xxhash import xxh32_intdigest
 
-from streampca.errors import (
+from streampca._core.errors import (
     DataLossError,
     Error,
     FailedPreconditionError,
@@ -23,7 +23,7 @@ from streampca.errors import (
     ResourceExhaustedError,
     UnavailableError,
 )
-from streampca.extras import needs_extra
+from streampca._core.extras import needs_extra
 from streampca_server.storage.schema import FORMAT_VERSION, check_format, metadata, store_format
 from streampca_server.storage.transaction import OneStatement, SecondStatementError, Transaction
 
@@ -83,7 +83,7 @@ class Postgres:
             self.close()
             raise
 
-    def glance(self, body: Callable[[Transaction], T]) -> T:
+    def quick_read(self, body: Callable[[Transaction], T]) -> T:
         with suppress(SecondStatementError, psycopg.Error), self._pool.lend() as connection:
             return body(OneStatement(connection.cursor(binary=True), _DIALECT))
         with self.reading() as db:
@@ -102,7 +102,7 @@ class Postgres:
         shared = f"SELECT pg_advisory_xact_lock_shared({_STORE_LOCK}, 0)"
         return self._transaction(f"{_BEGIN_WRITE} {shared} {locks}")
 
-    def tidy(self) -> None:
+    def maintain(self) -> None:
         """Autovacuum does it."""
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from operator import itemgetter
 from sqlalchemy import bindparam, select
 from xxhash import xxh3_64_digest
 
-from streampca.errors import DataLossError, quote
+from streampca._core.errors import DataLossError, quote
 from streampca_server.storage import codec
 from streampca_server.storage.codec import Record
 from streampca_server.storage.schema import records
@@ -33,19 +33,21 @@ _INSERT = records.insert()
 _DELETE = records.delete().where(*_SPAN)
 
 
-class Kind(StrEnum):
+class RecordKind(StrEnum):
     CHECKPOINT = "checkpoint"
     UPDATE = "update"
     SNAPSHOT = "snapshot"
 
 
-def put(db: Transaction, model_id: str, kind: Kind, revision: int, record: Record) -> None:
+def put(db: Transaction, model_id: str, kind: RecordKind, revision: int, record: Record) -> None:
     identity: dict[str, object] = {"model_id": model_id, "kind": kind.value, "revision": revision}
     for part, data in enumerate(_parts(record)):
         db.run(_INSERT, identity | {"part": part, "checksum": xxh3_64_digest(data), "data": data})
 
 
-def read(db: Transaction, model_id: str, kind: Kind, first: int, last: int) -> Iterator[Record]:
+def read(
+    db: Transaction, model_id: str, kind: RecordKind, first: int, last: int
+) -> Iterator[Record]:
     """The records from revision `first` to `last`, in order."""
     span = key(model_id=model_id, kind=kind.value, first=first, last=last)
     for revision, rows in groupby(db.rows(_READ, span), itemgetter(0)):
@@ -55,15 +57,15 @@ def read(db: Transaction, model_id: str, kind: Kind, first: int, last: int) -> I
             raise damaged(model_id, f"its {kind} at revision {revision} is corrupt") from error
 
 
-def find(db: Transaction, model_id: str, kind: Kind, revision: int) -> Record | None:
+def find(db: Transaction, model_id: str, kind: RecordKind, revision: int) -> Record | None:
     return next(read(db, model_id, kind, revision, revision), None)
 
 
-def revisions(db: Transaction, model_id: str, kind: Kind) -> set[int]:
+def revisions(db: Transaction, model_id: str, kind: RecordKind) -> set[int]:
     return set(db.column(_REVISIONS, key(model_id=model_id, kind=kind.value)))
 
 
-def delete(db: Transaction, model_id: str, kind: Kind, first: int, last: int) -> None:
+def delete(db: Transaction, model_id: str, kind: RecordKind, first: int, last: int) -> None:
     db.run(_DELETE, key(model_id=model_id, kind=kind.value, first=first, last=last))
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-from streampca.errors import FailedPreconditionError
+from streampca._core.errors import FailedPreconditionError
 
 FORMAT_VERSION = 1
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 from xxhash import xxh3_64_digest
 
-from streampca.moments import Array
+from streampca._core.arrays import Array
 from streampca_server.storage import codec
 from streampca_server.storage.records import damaged
 from streampca_server.storage.schema import series
@@ -19,24 +19,24 @@ _DELETE_ALL = series.delete().where(keyed(series, "model_id"))
 _DELETE_EXPIRED = series.delete().where(series.c.expires_at < bindparam("_now"))
 
 
-class Series(NamedTuple):
+class SeriesState(NamedTuple):
     name: str
     history: Array
     recent_alarms: Array
 
 
-def find(db: Transaction, model_id: str, name: str) -> Series | None:
+def find(db: Transaction, model_id: str, name: str) -> SeriesState | None:
     row = db.row(_FIND, key(model_id=model_id, name=name))
     return None if row is None else decode(model_id, *row)
 
 
-def decode(model_id: str, checksum: bytes, data: bytes) -> Series:
+def decode(model_id: str, checksum: bytes, data: bytes) -> SeriesState:
     if xxh3_64_digest(data) != checksum:
         raise damaged(model_id, "the last rows of a series are corrupt")
-    return Series(**codec.decode(data))
+    return SeriesState(**codec.decode(data))
 
 
-def put(db: Transaction, model_id: str, position: Series, expires_at: float) -> None:
+def put(db: Transaction, model_id: str, position: SeriesState, expires_at: float) -> None:
     data = b"".join(codec.encode(position._asdict()))
     identity = {"model_id": model_id, "name": position.name}
     values = {"expires_at": expires_at, "checksum": xxh3_64_digest(data), "data": data}

@@ -13,7 +13,7 @@ from sqlalchemy import NullPool, create_engine
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
-from streampca.errors import (
+from streampca._core.errors import (
     DataLossError,
     Error,
     InvalidArgumentError,
@@ -34,7 +34,7 @@ _PRAGMAS = (
     # In WAL mode only FULL syncs each commit, and macOS needs fullfsync to reach the disk.
     "synchronous = FULL",
     "fullfsync = ON",
-    # `tidy` does this once callers have their replies.
+    # `maintain` does this once callers have their replies.
     "wal_autocheckpoint = 0",
     f"journal_size_limit = {_WAL_BYTES}",
     # Some builds overwrite every freed page, which doubles the cost of compaction.
@@ -72,7 +72,7 @@ class Sqlite:
                 "check that its disk has room and can be written"
             ) from failure
 
-    def glance(self, body: Callable[[Transaction], T]) -> T:
+    def quick_read(self, body: Callable[[Transaction], T]) -> T:
         # Every small call comes this way, so it uses no context managers.
         try:
             connection = self._idle.pop()
@@ -102,7 +102,7 @@ class Sqlite:
                 raise error from failure
             raise
 
-    def tidy(self) -> None:
+    def maintain(self) -> None:
         """Move a long WAL into the database. The next write then trims it to the size limit."""
         try:
             if self._wal.stat().st_size > _WAL_BYTES:

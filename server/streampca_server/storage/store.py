@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import select
 
-from streampca.errors import UnavailableError
+from streampca._core.errors import UnavailableError
 from streampca_server import metrics
 from streampca_server.storage.database import Database
 from streampca_server.storage.schema import store_format
@@ -39,7 +39,7 @@ class Store:
         self._database = database
         self._loop = asyncio.get_running_loop()
         # Small reads have threads of their own, so that they never wait behind arithmetic.
-        self._glances = ThreadPoolExecutor(_READERS, "store-reader")
+        self._quick_readers = ThreadPoolExecutor(_READERS, "store-reader")
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write_forever, name="store-writer")
         self._writer.start()
@@ -47,18 +47,20 @@ class Store:
     def close(self) -> None:
         self._writes.put(None)
         self._writer.join()
-        self._glances.shutdown()
+        self._quick_readers.shutdown()
         self._database.close()
 
-    async def glance(self, body: Callable[[Transaction], T]) -> T:
+    async def quick_read(self, body: Callable[[Transaction], T]) -> T:
         """`read` for a few rows. On SQLite it stays on the event loop: no writer makes it wait."""
         if self._database.is_local:
-            return self._database.glance(body)
-        return await self._loop.run_in_executor(self._glances, self._database.glance, body)
+            return self._database.quick_read(body)
+        return await self._loop.run_in_executor(
+            self._quick_readers, self._database.quick_read, body
+        )
 
     async def check(self) -> None:
         """Raises if the database does not answer."""
-        await self.glance(lambda db: db.rows(_CHECK, {}))
+        await self.quick_read(lambda db: db.rows(_CHECK, {}))
 
     async def read(self, body: Callable[[Transaction], T]) -> T:
         """Run `body` on a thread, on one consistent view of what has been committed."""
@@ -83,7 +85,7 @@ class Store:
             self._commit(group)
             self._loop.call_soon_threadsafe(_deliver, group)
             del group  # Its matrices must not stay until the next write.
-            self._database.tidy()
+            self._database.maintain()
 
     def _next_group(self) -> list[_Write]:
         group: list[_Write] = []

@@ -1,0 +1,45 @@
+"""The entry point, where every failure becomes a message and an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from streampca._cli.failures import Exit, InputError, explain
+from streampca._cli.terminal import note
+from streampca._core.errors import Error
+from streampca._core.extras import needs_extra
+from streampca._core.startup import keep_freed_memory
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        with needs_extra("cli"):
+            from streampca._cli.app import app
+        app(args=arguments, prog_name="streampca")
+    except SystemExit as ending:
+        return int(ending.code or Exit.OK)
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except (Error, InputError, OSError, ModuleNotFoundError) as error:
+        code, message = explain(error)
+        note(f"streampca: {message}")
+        return code
+    return Exit.OK
+
+
+def main() -> None:
+    # Idle OpenBLAS threads would spin on cores that the parser needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    keep_freed_memory()
+    # Unwinding is what removes an unfinished output file.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    code = run(sys.argv[1:])
+    # All output has been flushed, or has failed. Python would try that again, and exit with 120.
+    os._exit(code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,196 @@
+"""The arguments and the groups of options that commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from streampca._cli.failures import UsageError
+
+STANDARD_STREAM = Path("-")
+
+ModelId = Annotated[str, Argument(metavar="ID", help="The model.")]
+NewId = Annotated[
+    str | None, Option("--id", metavar="ID", help="The model.", show_default="the file's stem")
+]
+InputFile = Annotated[
+    Path, Argument(metavar="FILE", help="The table, or - for standard input.", show_default=False)
+]
+OutputFile = Annotated[
+    Path,
+    Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file.", show_default="stdout"),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Replace = Annotated[bool, Option("--replace", help="Replace the model if it exists.")]
+FalseAlarmRate = Annotated[float, Option(help="The share of healthy rows that alarm.")]
+
+
+def default_id(file: Path) -> str:
+    if file == STANDARD_STREAM:
+        raise UsageError("name a FILE, or give --id to name a model from standard input")
+    return Path(file.name.removesuffix(".gz")).stem.strip()
+
+
+def _panel(title: str) -> Callable[..., Any]:
+    def option(text: str, *flags: str, **settings: Any) -> Any:
+        return Option(*flags, help=text, rich_help_panel=title, show_default=False, **settings)
+
+    return option
+
+
+_server, _model, _columns, _layout = map(_panel, ["Server", "Model", "Columns", "File layout"])
+
+
+def _count_or_share(text: str) -> int | float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise BadParameter(
+            f"got {text!r}; give a count such as 2, or a share such as 0.95"
+        ) from None
+
+
+def _delimiter(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(character.encode()) != 1 or character in '"\r\n':
+        raise BadParameter(f"got {text!r}; give one ASCII character, tab or space")
+    return character
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise BadParameter(f"got {name!r}; give a name such as cp1252 or utf-16") from None
+    return name
+
+
+class Missing(StrEnum):
+    REFUSE = "refuse"
+    SKIP = "skip"
+    IMPUTE = "impute"
+
+
+class DecimalMark(StrEnum):
+    POINT = "."
+    COMMA = ","
+
+
+@dataclass(frozen=True)
+class Place:
+    server: Annotated[
+        str | None,
+        _server("HOST:PORT[,HOST:PORT...], or set STREAMPCA_SERVER.", metavar="ADDRESS"),
+    ] = None
+    store: Annotated[
+        str | None,
+        _server("Without a server: where models are kept, or set STREAMPCA_STORE.", metavar="DIR"),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Version:
+    revision: Annotated[int | None, _model("Use this revision.", min=1)] = None
+    tag: Annotated[str | None, _model("Use the revision with this tag.")] = None
+
+    def __post_init__(self) -> None:
+        if self.revision is not None and self.tag is not None:
+            raise UsageError("give --revision or --tag, not both")
+
+    @property
+    def is_given(self) -> bool:
+        return self.revision is not None or self.tag is not None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The SDK's options. None leaves one unsaid."""
+
+    n_components: Annotated[
+        float | None,
+        _model(
+            "A count such as 2, or a share of the variance such as 0.95. All by default.",
+            "--components",
+            "-k",
+            parser=_count_or_share,
+            metavar="K",
+        ),
+    ] = None
+    standardize: Annotated[
+        bool | None, _model("Divide each column by its standard deviation.", "--standardize")
+    ] = None
+    whiten: Annotated[bool | None, _model("Scale scores to unit variance.", "--whiten")] = None
+    half_life: Annotated[
+        float | None, _model("Halve a row's weight after this many more.", metavar="ROWS")
+    ] = None
+    lags: Annotated[int | None, _model("Append this many earlier rows to each.", metavar="N")] = (
+        None
+    )
+    missing: Annotated[
+        Missing | None, _model("What to do with rows that have gaps. Refuse by default.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return vars(self) | {"missing": self.missing and self.missing.value}
+
+
+@dataclass(frozen=True)
+class Reading:
+    columns: Annotated[
+        list[str] | None,
+        _columns("Use only these: names, numbers or ranges, as in a,b,5-8.", metavar="LIST"),
+    ] = None
+    exclude: Annotated[list[str] | None, _columns("Treat these as labels.", metavar="LIST")] = None
+    include: Annotated[
+        list[str] | None, _columns("Use these though they look like labels.", metavar="LIST")
+    ] = None
+    na: Annotated[
+        list[str] | None, _columns("A marker for missing values, such as -200.", metavar="VALUE")
+    ] = None
+    header: Annotated[
+        bool | None, _layout("Whether the first line names the columns.", "--header/--no-header")
+    ] = None
+    skip: Annotated[
+        int | None, _layout("Lines to pass over above the table.", min=0, metavar="N")
+    ] = None
+    footer: Annotated[
+        int | None, _layout("Lines to pass over below the table.", min=0, metavar="N")
+    ] = None
+    delimiter: Annotated[
+        str | None, _layout("One character, tab or space.", parser=_delimiter, metavar="CHAR")
+    ] = None
+    decimal: Annotated[
+        DecimalMark | None, _layout("The decimal mark. The other one then groups thousands.")
+    ] = None
+    encoding: Annotated[
+        str | None, _layout("Such as cp1252. UTF-8 by default.", parser=_encoding, metavar="NAME")
+    ] = None
+    transpose: Annotated[bool, _layout("Each line is a feature.", "--transpose")] = False
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options, and gather them again."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
+    }
+    flat = [each for each in own if each.name not in groups]
+    for group in groups.values():
+        fields = inspect.signature(group).parameters.values()
+        flat += [each.replace(kind=each.KEYWORD_ONLY) for each in fields]
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
+        command(**given)
+
+    gathered.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {each.name: each.annotation for each in flat}
+    return gathered

@@ -1,0 +1,69 @@
+"""Results go to standard output, and messages to standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from streampca._cli.failures import Exit
+
+_LONGEST_LINE = 2000
+
+
+def printable(text: str, length: int = _LONGEST_LINE) -> str:
+    from streampca._client.results import display
+
+    return display.printable(text, length)
+
+
+def note(message: str) -> None:
+    # A message that cannot be shown is no reason to give up the work, or to change its exit code.
+    with suppress(OSError):
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+def say(text: str) -> None:
+    emit(f"{text}\n".encode())
+
+
+def emit(data: bytes) -> None:
+    send(sys.stdout.buffer, data)
+
+
+def send(stream: BinaryIO, data: bytes) -> None:
+    try:
+        rest = memoryview(data)
+        while rest:  # Under PYTHONUNBUFFERED, a write may take only a part.
+            rest = rest[stream.write(rest) :]
+        stream.flush()
+    except BrokenPipeError:
+        sys.exit(Exit.BROKEN_PIPE)  # The reader has had enough, as `head` does.
+
+
+def is_stdout_a_file() -> bool:
+    return sys.stdout.seekable() and not sys.stdout.isatty()
+
+
+@contextmanager
+def progress(title: str, *, is_wanted: bool) -> Iterator[Callable[[float | None, int], None]]:
+    """Yields a function of the share done, if that is known, and the rows so far."""
+    if not (is_wanted and sys.stderr.isatty()):
+        yield lambda _share, _rows: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.fields[rows]:,} rows"),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(printable(title), total=None, rows=0)
+        yield lambda share, rows: bar.update(
+            task, total=None if share is None else 1, completed=share, rows=rows
+        )

@@ -1,0 +1,1 @@
+"""The clients. Users reach them only through the names in `streampca`."""

@@ -1,0 +1,80 @@
+"""A model that the server solves and does not keep."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from streampca._client.calls.arguments import (
+    OptionArguments,
+    read_names,
+    read_options,
+    read_weights,
+)
+from streampca._client.calls.models import read_model
+from streampca._client.calls.payload import prepare
+from streampca._client.calls.row_buffer import Payload
+from streampca._client.calls.session import Session
+from streampca._client.calls.steps import Call, Rpc
+from streampca._client.results.model import Model
+from streampca._core.gaps import Gaps
+from streampca._core.options import Options
+from streampca._core.state import Moments
+from streampca._core.state.calibration_rows import CalibrationRows
+from streampca._wire.chunks import write_chunks
+from streampca._wire.matrix import read_matrix
+from streampca._wire.options import encode_options, read_gaps
+from streampca.v1 import pca_pb2 as pb
+
+
+def decompose(
+    session: Session,
+    /,
+    X: Any,
+    *,
+    sample_weight: Any = None,
+    feature_names: Sequence[str] | None = None,
+    timeout: float | None = None,
+    **options: Unpack[OptionArguments],
+) -> Call[Model]:
+    """The model that `fit` would return, with nothing stored. Its ID is "" and its revision 0.
+
+    `X` may also be the `Moments` of some rows, summed with this `half_life`.
+    """
+    asked, names = read_options(options), read_names(feature_names)
+
+    def find_options() -> Call[Options]:
+        yield from ()
+        return asked
+
+    if isinstance(X, Moments):
+        payload = Payload(X, names, asked.forgetting)
+    else:
+        payload = yield from prepare(X, read_weights(sample_weight), names, find_options)
+    data = payload.data
+    if isinstance(data, Moments):
+        data = replace(data, calibration_rows=CalibrationRows.none(data.n_features))
+    header = pb.DecomposeRequest.Header(options=encode_options(asked), feature_names=payload.names)
+    replies: list[pb.DecomposeResponse] = []
+
+    def messages() -> Iterator[pb.DecomposeRequest]:
+        yield pb.DecomposeRequest(header=header)
+        for message, _ in write_chunks(pb.DecomposeRequest, data, payload.half_life):
+            yield message
+
+    def attempt() -> Rpc:
+        replies.clear()
+        return Rpc("Decompose", messages(), replies.append)
+
+    yield from session.call(attempt, timeout)
+    first, *blocks = replies
+    gaps = read_gaps(first.gaps).plus(Gaps(payload.n_skipped))
+    if not blocks:
+        return (yield from read_model(session, first.model, timeout, gaps))
+    # With none at all, they would be looked for in the store.
+    first.model.components.CopyFrom(blocks[0].components)
+    components = np.concatenate([read_matrix(b.components) for b in blocks], dtype=np.float64)
+    components.flags.writeable = False
+    model = yield from read_model(session, first.model, timeout, gaps)
+    return replace(model, components=components)

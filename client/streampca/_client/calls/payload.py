@@ -1,0 +1,84 @@
+"""A caller's training data, in whichever form is cheaper to send: rows or their moments."""
+
+from collections.abc import AsyncIterable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from streampca._client.calls.arguments import read
+from streampca._client.calls.row_buffer import Payload, RowBuffer, no_rows
+from streampca._client.calls.steps import END, Call, Compute, Next
+from streampca._client.tables import holds_batches
+from streampca._core.arrays import Array
+from streampca._core.columns import Columns, Names
+from streampca._core.errors import InvalidArgumentError
+from streampca._core.gaps import has_gaps
+from streampca._core.limits import check_state
+from streampca._core.options import Options
+from streampca._core.state import Batch, summarize
+from streampca._core.state.accumulator import rows_are_smaller
+
+# Gives the options of the model that the data is for. It may have to ask the server.
+FindOptions = Callable[[], Call[Options]]
+
+
+@dataclass(frozen=True, slots=True)
+class DeferredPayload:
+    """Rows that are summed up where they lie, as on a cluster, once the options are known."""
+
+    pack: Callable[[Options], Payload]
+
+
+def prepare(
+    data: Any, weights: Array | None, names: Names, find_options: FindOptions
+) -> Call[Payload]:
+    if isinstance(data, DeferredPayload):
+        packed: Payload = yield Compute(partial(data.pack, (yield from find_options())))
+        return packed
+    if holds_batches(data):
+        # First, so that a call that is bound to fail does not use up the iterator.
+        buffer = RowBuffer(names, (yield from find_options()))
+        return (yield from _collect(data, weights, buffer))
+    table = yield from read(data)
+    if table.is_empty:
+        raise no_rows()
+    batch = Batch(table.rows, weights, table.names or names)
+    Columns(table.rows.shape[1], batch.names).check()
+    check_state(*table.rows.shape)
+    batch.check_weights()
+    if rows_are_smaller(*table.rows.shape):
+        return Payload(batch, batch.names)
+    payload: Payload = yield Compute(partial(_pack, batch, (yield from find_options())))
+    return payload
+
+
+def _pack(batch: Batch, options: Options) -> Payload:
+    rows, n_skipped = batch.rows, 0
+    if options.lags:
+        return Payload(batch, batch.names)
+    if options.allows_gaps and not (complete := ~has_gaps(rows)).all():
+        if options.missing == "impute" or not complete.any():
+            return Payload(batch, batch.names)
+        batch.may_have_gaps = True
+        batch.check()
+        n_skipped = len(rows) - int(complete.sum())
+    moments = summarize(batch.where(complete) if n_skipped else batch, options.forgetting)
+    return Payload(moments, batch.names, options.forgetting, n_skipped)
+
+
+def _collect(data: Any, weights: Array | None, buffer: RowBuffer) -> Call[Payload]:
+    source = aiter(data) if isinstance(data, AsyncIterable) else iter(data)
+    while (item := (yield Next(source))) is not END:
+        table = yield from read(item)
+        own = None if weights is None else weights[buffer.n_seen :][: len(table.rows)]
+        if buffer.is_quick(table):
+            buffer.add(table, own)
+        else:
+            yield Compute(partial(buffer.add, table, own))
+    if weights is not None and len(weights) != buffer.n_seen:
+        raise InvalidArgumentError(
+            f"got {len(weights):,} weights for {buffer.n_seen:,} rows; give one for each row",
+            "INVALID_WEIGHT",
+        )
+    payload: Payload = yield Compute(buffer.take)
+    return payload

@@ -1,0 +1,1 @@
+"""What calls return: models, scores and reports."""

@@ -1,0 +1,87 @@
+"""What the SDK returns about models. All of it is frozen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from streampca._core.arrays import Array
+from streampca._core.gaps import NO_GAPS, Gaps
+from streampca._core.options import Options
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Model:
+    """One revision of a model. The names have scikit-learn's meanings, with the n - 1 divisor.
+
+    With d features and k components, `mean` and `scale` have shape (d,), `components` (k, d), and
+    the variances and singular values (k,). Scores are `(X - mean) / scale @ components.T`, divided
+    by `sqrt(explained_variance)` if the model whitens. Weights count as repeats of a row, so the n
+    of the divisor is `total_weight`, while `n_samples` counts each row once.
+
+    With lags, the features are the row's columns followed by those of each earlier row. `gaps` is
+    what the `fit` that returned this model skipped or imputed.
+    """
+
+    id: str
+    revision: int
+    options: Options
+    n_samples: int
+    total_weight: float
+    n_features: int
+    n_components: int
+    rank: int
+    feature_names: tuple[str, ...] | None = field(repr=False)
+    mean: Array = field(repr=False)
+    scale: Array = field(repr=False)
+    components: Array = field(repr=False)
+    explained_variance: Array = field(repr=False)
+    explained_variance_ratio: Array = field(repr=False)
+    singular_values: Array = field(repr=False)
+    noise_variance: float
+    gaps: Gaps = field(default=NO_GAPS, repr=False)
+
+    def to_sklearn(self) -> Any:
+        """scikit-learn's own PCA with this transform, for use without streampca.
+
+        A model that standardizes gives a Pipeline of a StandardScaler and the PCA.
+        """
+        from streampca._client.results.to_sklearn import to_sklearn
+
+        return to_sklearn(self)
+
+    def __str__(self) -> str:
+        from streampca._client.results.display import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from streampca._client.results.display import as_html
+
+        return as_html(self)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelInfo:
+    """A model without its matrices. `list_models` leaves out names and fitted revisions too."""
+
+    id: str
+    revision: int
+    options: Options
+    n_samples: int
+    n_features: int
+    feature_names: tuple[str, ...] | None = field(repr=False)
+    tags: Mapping[str, int]
+    fitted_revisions: tuple[int, ...]
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Acknowledgement:
+    """A revision that is on disk and includes the rows sent, and the rows it has in all."""
+
+    id: str
+    revision: int
+    n_samples: int
+    gaps: Gaps = NO_GAPS

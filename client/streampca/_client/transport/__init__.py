@@ -1,0 +1,1 @@
+"""Connections to servers: channels, credentials and CallStreams."""

@@ -1,0 +1,55 @@
+"""The principal axes of the columns that vary."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streampca._core.arrays import Array
+from streampca._core.options import Components
+from streampca._core.solver import spectrum
+from streampca._core.state import Moments
+
+# Below this, products of deviations have underflowed.
+_SMALLEST_SQUARES = 1e-280
+
+
+@dataclass(frozen=True, slots=True)
+class Axes:
+    # Of every column, and 0 for one that is constant.
+    deviations: Array
+    # The wanted axes that have variance, largest first, as rows over the columns that vary.
+    variances: Array
+    vectors: Array
+    rank: int
+    discarded_variance: float
+
+
+def principal_axes(moments: Moments, wanted: Components | None, standardize: bool) -> Axes:
+    squares, divisor = moments.sums_of_squares(), moments.total_weight - 1
+    # A spread below the resolution of a column's own values is rounding, or has faded away.
+    resolution = moments.total_weight * (np.finfo(np.float64).eps * moments.mean) ** 2
+    varies = squares > np.maximum(resolution, _SMALLEST_SQUARES)
+    deviations = np.sqrt(np.where(varies, squares, 0) / divisor)
+    if not varies.any():
+        return Axes(deviations, np.empty(0), np.empty((0, 0)), 0, 0.0)
+
+    scatter = moments.scatter
+    if not varies.all():
+        scatter = (scatter if moments.is_factored else scatter[varies]).compress(varies, axis=1)
+    if moments.is_factored:
+        found = spectrum.of_factor(scatter, squares[varies], standardize, wanted)
+    else:
+        found = spectrum.of_scatter(scatter, moments.n_samples, standardize, wanted)
+    divisor = 1 if standardize else divisor
+    return Axes(deviations, found.values / divisor, found.vectors, found.rank, found.rest / divisor)
+
+
+def completed(vectors: Array, count: int) -> Array:
+    """Orthonormal rows, followed by more until there are `count`."""
+    known, width = vectors.shape
+    if known >= count:
+        return vectors[:count]
+    rows = np.concatenate([vectors, np.zeros((count - known, width))])
+    # Householder QR passes over a zero column, and so leaves a new direction in its place.
+    rows[known:] = np.linalg.qr(rows.T).Q.T[known:]
+    return rows

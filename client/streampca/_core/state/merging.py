@@ -1,0 +1,81 @@
+"""The merge of any number of moments: within-group scatter plus between-group scatter.
+
+This is the pairwise update of Chan, Golub and LeVeque, taken over all the groups at once.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streampca._core.arrays import Array
+from streampca._core.limits import check_state
+from streampca._core.state import calibration_rows
+from streampca._core.state.centring import centre
+from streampca._core.state.moments import Moments, two_sum
+
+
+def merge(parts: Sequence[Moments], half_life: float | None = None) -> Moments:
+    """The moments of all the parts' rows together. The parts must have the same columns.
+
+    With a half-life their order matters: each fades by the number of rows that come after it.
+    """
+    parts = [part for part in parts if part.n_samples] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    counts = np.array([part.n_samples for part in parts])
+    n_samples, n_features = int(counts.sum()), parts[0].n_features
+    check_state(n_samples, n_features)
+    decays = fading(n_samples - counts.cumsum(), half_life)
+    weights = decays * [part.total_weight for part in parts]
+
+    means = _known([part.mean for part in parts])
+    remainders = np.array([part.mean_remainder for part in parts])
+    anchor = int(weights.argmax())
+    others = np.arange(len(parts)) != anchor
+    between = (means[others] - means[anchor]) + (remainders[others] - remainders[anchor])
+    unseen = np.isnan(means[anchor])
+    between[:, unseen] = 0
+    offset = centre(between, weights[anchor], weights[others])
+    mean, remainder = two_sum(means[anchor], remainders[anchor] + offset)
+    remainder[unseen] = 0
+
+    faded = list(zip(parts, decays, strict=True))
+    factors = [_times(part.scatter, decay**0.5) for part, decay in faded if part.is_factored]
+    scatter = np.concatenate([between, *factors])
+    if len(factors) < len(parts) or len(scatter) >= n_features:
+        scatter = scatter.T @ scatter
+        for part, decay in faded:
+            if not part.is_factored:
+                scatter += _times(part.scatter, decay)
+    return Moments(
+        n_samples,
+        float(weights.sum()),
+        float(decays**2 @ [part.squared_weight for part in parts]),
+        mean,
+        remainder,
+        scatter,
+        calibration_rows.join([part.calibration_rows for part in parts], decays),
+    )
+
+
+def fading(ages: np.typing.NDArray[np.integer], half_life: float | None) -> Array:
+    """The weight left to a row after each of these numbers of later rows."""
+    if half_life is None:
+        return np.ones(len(ages))
+    weights: Array = np.exp2(-ages / half_life)
+    # Products of weights smaller than this would be subnormal, which is slow and adds nothing.
+    weights[weights < 1e-100] = 0
+    return weights
+
+
+def _times(array: Array, factor: float) -> Array:
+    return array if factor == 1 else array * factor
+
+
+def _known(means: Sequence[Array]) -> Array:
+    """The means as rows. One that has not seen a column takes the first that has."""
+    stacked = np.array(means)
+    unseen = np.isnan(stacked)
+    if not unseen.any():
+        return stacked
+    return np.where(unseen, stacked[unseen.argmin(axis=0), np.arange(stacked.shape[1])], stacked)

@@ -1,0 +1,36 @@
+"""The `streampca-mqtt` command."""
+
+import signal
+import sys
+
+import structlog
+
+from streampca._core.errors import Error
+from streampca._mqtt.settings import load
+
+
+def main() -> None:
+    renderer = structlog.dev.ConsoleRenderer(colors=False)
+    structlog.configure(
+        [
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            renderer if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
+        ],
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
+    try:
+        settings = load(sys.argv[1:])
+        # Only now, so that a missing extra is one line and --help works without it.
+        from streampca._mqtt.bridge import Bridge
+
+        bridge = Bridge(settings)
+        for each in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(each, lambda *_: bridge.stop())
+        bridge.run()
+    except (Error, OSError, ModuleNotFoundError) as error:
+        sys.exit(f"streampca-mqtt: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+"""The two ways in which the bridge says no."""
+
+from streampca._core.errors import Error
+
+
+class SetupError(Error):
+    """Only a person can put this right, so the bridge exits and the broker keeps the readings."""
+
+
+class Rejection(Exception):
+    """One message cannot be used. It goes to the dead-letter topic, and the stream goes on."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason

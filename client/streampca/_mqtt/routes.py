@@ -1,0 +1,118 @@
+"""A route: which topics feed which models, and how their JSON is read."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
+
+from streampca._core.columns import Columns
+from streampca._core.limits import check_name
+from streampca._core.options import Missing, Options
+from streampca._mqtt.topics import PLACEHOLDER, check_filter, wildcards
+
+# Sensors come in mixed units, and SPE says nothing unless some directions are discarded.
+_FOR_NEW_MODELS = {"standardize": True, "n_components": 0.9}
+# With less, a model never has the weight of the 20 rows that scoring needs, and so never alarms.
+_SHORTEST_HALF_LIFE = 7
+_OPTIONS = {"n_components", "standardize", "half_life", "lags", "missing"}
+
+
+class Route(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    topic: Annotated[str, AfterValidator(check_filter)] | None = Field(
+        default=None, description="the topic of the readings, with + and # as wildcards"
+    )
+    model: str | None = Field(
+        default=None,
+        description="the model's ID, which may hold {1}, {2}, {topic} and {device}; "
+        "by default the topic",
+    )
+    fields: list[str] = Field(
+        default=[],
+        description="the sensors, each as FIELD or COLUMN=FIELD; by default the model's columns, "
+        "or else the numbers in the first reading",
+    )
+    timestamp: str | None = Field(
+        default=None, description="the field that holds the reading's time"
+    )
+    sequence: str | None = Field(
+        default=None, description="the field that holds the reading's number"
+    )
+    device: str | None = Field(
+        default=None, description="the field that tells apart the devices on one topic"
+    )
+    max_clock_lead: PositiveFloat = Field(
+        default=86_400, description="how many seconds a timestamp may lie in the future"
+    )
+    learn: Literal["healthy", "all", "none"] = Field(
+        default="healthy", description="which readings the model learns"
+    )
+    tag: str | None = Field(default=None, description="with --learn none, the revision that scores")
+    false_alarm_rate: float = Field(
+        default=0.01, ge=1e-9, le=0.5, description="the share of healthy readings that may alarm"
+    )
+    top_sensors: NonNegativeInt = Field(default=3, description="how many sensors an alarm names")
+    n_components: int | float | None = Field(
+        default=None, description="a count, or a share of the variance; 0.9 for a new model"
+    )
+    standardize: bool | None = Field(
+        default=None, description="true or false; true for a new model"
+    )
+    half_life: float | None = Field(
+        default=None, description="the number of readings after which one weighs half"
+    )
+    lags: int | None = Field(default=None, description="how many earlier readings join each one")
+    missing: Missing | None = Field(
+        default=None, description="what becomes of a reading that lacks a sensor"
+    )
+
+    @property
+    def filter(self) -> str:
+        assert self.topic is not None
+        return self.topic
+
+    @property
+    def template(self) -> str:
+        return self.model or ("{topic}/{device}" if self.device else "{topic}")
+
+    @property
+    def has_one_model(self) -> bool:
+        return not PLACEHOLDER.search(self.template)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column's field."""
+        return {entry.partition("=")[0]: entry.split("=", 1)[-1] for entry in self.fields}
+
+    def options(self, *, for_new_model: bool) -> dict[str, Any]:
+        given = self.model_dump(include=_OPTIONS, exclude_none=True)
+        return _FOR_NEW_MODELS | given if for_new_model else given
+
+    def model_id(self, topic: str, device: str) -> str:
+        found = wildcards(self.filter, topic) or []
+        values = {str(number): level for number, level in enumerate(found, 1)}
+        values |= {"topic": topic} | ({"device": device} if self.device else {})
+        return PLACEHOLDER.sub(lambda placeholder: values[placeholder[1]], self.template)
+
+    def check(self) -> None:
+        """Raise ValueError if the settings do not go together."""
+        if self.topic is None:
+            raise ValueError("give --topic, or --config with a topic in each of its [[routes]]")
+        try:
+            check_name("model ID", self.model_id(self.topic, "device"))
+        except KeyError as unknown:
+            raise ValueError(
+                f"model {self.template!r} has {{{unknown.args[0]}}}; it may have {{topic}}, the "
+                f"number of a wildcard in {self.topic!r}, and {{device}} if a device field is named"
+            ) from None
+        if self.fields:
+            names = tuple(entry.partition("=")[0] for entry in self.fields)
+            Columns(len(names), names).check()
+        if self.tag is not None and self.learn != "none":
+            raise ValueError("a tag fixes the revision that scores, so it needs learn to be 'none'")
+        if self.half_life is not None and self.half_life < _SHORTEST_HALF_LIFE:
+            raise ValueError(
+                f"half_life is {self.half_life:g}; it counts readings, and scoring needs at least "
+                f"{_SHORTEST_HALF_LIFE}"
+            )
+        Options(**self.options(for_new_model=False))

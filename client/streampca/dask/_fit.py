@@ -1,0 +1,125 @@
+"""One Fit from the summaries of all the partitions."""
+
+import math
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, Unpack
+
+import dask.array as da
+from dask.base import compute
+from dask.delayed import delayed
+
+from streampca._client.blocking.client import Client
+from streampca._client.calls.arguments import (
+    OptionArguments,
+    read_names,
+    read_options,
+    request_id_or_new,
+)
+from streampca._client.calls.payload import DeferredPayload
+from streampca._client.calls.row_buffer import Payload, no_rows
+from streampca._client.results.model import Model
+from streampca._core.columns import Columns
+from streampca._core.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
+from streampca._core.limits import check_state
+from streampca._core.options import Options
+from streampca.dask._partitions import Place, outline, pieces, weight_pieces, whole_rows
+from streampca.dask._summaries import merge_summaries, summarize_partition
+
+# One merge takes in about this much, and at least two summaries.
+_MERGE_BYTES = 32 << 20
+_MOST_MERGED = 8
+
+
+def fit(
+    client: Client,
+    model_id: str,
+    X: Any,
+    *,
+    sample_weight: Any = None,
+    feature_names: Sequence[str] | None = None,
+    replace: bool = False,
+    request_id: str | None = None,
+    timeout: float | None = None,
+    **options: Unpack[OptionArguments],
+) -> Model:
+    """`client.fit` for a Dask array or data frame, which is read once, where it lies.
+
+    `sample_weight` may be a Dask array or series. `lags` and `missing="impute"` are refused.
+    `timeout` is for each call to the server, and does not bound the cluster's work.
+    """
+    if not isinstance(client, Client):
+        kind = type(client)
+        raise TypeError(f"got a {kind.__module__}.{kind.__name__}; give a streampca.Client")
+    asked, table = read_options(options), outline(X)
+    if asked.depends_on_earlier_rows:
+        raise InvalidArgumentError(
+            "with lags or missing='impute', a row depends on others, so partitions cannot be "
+            "summarized apart; give Client.fit an iterator of the partitions",
+            "INVALID_OPTION",
+        )
+    columns = Columns(table.columns.count, table.names or read_names(feature_names))
+    if columns.count or X.shape[1] == 0:
+        columns.check()
+        asked.check_fits(columns.count)
+    if (n_rows := _known_rows(X)) and not asked.allows_gaps:
+        check_state(n_rows, columns.count)
+
+    def pack(options: Options) -> Payload:
+        _check_may_write(client, model_id, timeout)
+        return _pack(X, sample_weight, columns, options)
+
+    request_id = None if request_id is None else request_id_or_new(request_id)
+    return client.fit(
+        model_id,
+        DeferredPayload(pack),
+        replace=replace,
+        request_id=request_id,
+        timeout=timeout,
+        **options,
+    )
+
+
+def _check_may_write(client: Client, model_id: str, timeout: float | None) -> None:
+    """A write that can change nothing, so that a token that only reads is refused early."""
+    with suppress(NotFoundError):
+        client.delete_tag(model_id, uuid.uuid4().hex, timeout=timeout)
+
+
+def _pack(X: Any, sample_weight: Any, columns: Columns, options: Options) -> Payload:
+    if isinstance(X, da.Array):
+        X, places = whole_rows(X)
+        rows = pieces(X)
+    else:
+        rows = pieces(X)
+        places = [Place(number) for number in range(len(rows))]
+    weights = weight_pieces(sample_weight, X, rows)
+    summarize = delayed(partial(summarize_partition, columns=columns, options=options))
+    level = [summarize(*each) for each in zip(places, rows, weights, strict=True)]
+
+    merge, step = partial(merge_summaries, options.forgetting), _fan_in(X, columns, len(level))
+    # Only neighbours merge, since fading and the recent witnesses go by the order of the rows.
+    while len(level) > step:
+        level = [delayed(merge)(*level[i : i + step]) for i in range(0, len(level), step)]
+    total = merge(*compute(*level))
+    if total.moments is not None:
+        return Payload(total.moments, columns.names, options.forgetting, total.n_skipped)
+    if not total.n_skipped:
+        raise no_rows()
+    raise FailedPreconditionError(
+        f"all {total.n_skipped:,} rows have gaps, and were skipped", "TOO_FEW_ROWS"
+    )
+
+
+def _fan_in(X: Any, columns: Columns, n_partitions: int) -> int:
+    if 0 < _known_rows(X) <= columns.count:
+        # Such summaries only pile up when merged, and the caller has to hold the pile anyway.
+        return n_partitions
+    return max(2, min(_MERGE_BYTES // (8 * columns.count**2 or 1), _MOST_MERGED))
+
+
+def _known_rows(X: Any) -> int:
+    """0 if it would take a pass over the data to know."""
+    return X.shape[0] if isinstance(X, da.Array) and not math.isnan(X.shape[0]) else 0

@@ -1,0 +1,75 @@
+"""A revision's whole state, out of the store and into it."""
+
+from dataclasses import replace
+
+from streampca._core.definition import Definition
+from streampca._core.solver.decomposition import Decomposition
+from streampca._wire.model_file import Contents, Position, damaged
+from streampca_server.registry import snapshots
+from streampca_server.registry.fit import FitTarget, Fitter, solve
+from streampca_server.registry.import_checks import check_contents, with_components
+from streampca_server.registry.reader import Reader, RevisionRef, resolve
+from streampca_server.registry.snapshots import Snapshot
+from streampca_server.registry.update_log import ModelState
+from streampca_server.storage import models, series
+from streampca_server.storage.series import SeriesState
+from streampca_server.storage.store import Store
+from streampca_server.storage.transaction import Transaction
+
+
+class ImportExport:
+    def __init__(self, store: Store, reader: Reader, fitter: Fitter) -> None:
+        self._store, self._reader, self._fitter = store, reader, fitter
+
+    async def pack(self, ref: RevisionRef) -> Contents:
+        """Only the latest revision knows where its series stand."""
+
+        def load(db: Transaction) -> tuple[ModelState | None, dict[str, Position], bool]:
+            row, revision, is_served = resolve(db, ref)
+            if revision != row.revision:
+                return None, {}, is_served
+            found = (series.find(db, row.id, name) for name in models.series_names(db, row.id))
+            positions = {each.name: Position(*each[1:]) for each in found if each}
+            return self._reader.load_state(db, row), positions, is_served
+
+        snapshot = None
+        while snapshot is None:
+            latest, positions, is_served = await self._store.read(load)
+            state = latest or await self._reader.state_at(ref)
+            snapshot = await (
+                self._reader.snapshot(RevisionRef(state.model_id, state.revision))
+                if is_served
+                else self._reader.serve(state)
+            )
+        return Contents(
+            state.definition.options,
+            state.definition.columns,
+            state.moments,
+            snapshot.decomposition.components,
+            snapshot.dormant,
+            positions,
+            state.model_id,
+            state.revision,
+        )
+
+    async def unpack(self, target: FitTarget, contents: Contents) -> Snapshot:
+        definition = Definition.new(contents.options, contents.columns)
+        found = await self._reader.solver.run(
+            contents.moments.n_samples,
+            definition.n_features,
+            lambda: _restore(definition, contents),
+        )
+        draft = replace(snapshots.first("", 0, definition, found), dormant=contents.dormant)
+        positions = [SeriesState(name, *position) for name, position in contents.series.items()]
+        return await self._fitter.install(target, draft, contents.moments, positions)
+
+
+def _restore(definition: Definition, contents: Contents) -> Decomposition:
+    check_contents(contents)
+    if (count := len(contents.components)) > definition.n_features:
+        raise damaged(f"it has {count:,} components for {definition.n_features:,} columns")
+    if count and isinstance(definition.options.n_components, float):
+        # A share that lies on the edge between two counts must not fall the other way here.
+        definition = replace(definition, options=replace(definition.options, n_components=count))
+    moments, found = solve(definition, contents.moments)
+    return with_components(found, moments, contents.components) if count else found

@@ -1,0 +1,84 @@
+"""PartialFit: opening a way into a model, committing batches, and compacting the log they grow."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import structlog
+
+from streampca._core.columns import Columns
+from streampca._core.definition import parse_definition
+from streampca._core.errors import Error
+from streampca_server import metrics
+from streampca_server.registry import idempotency, update_log, updates
+from streampca_server.registry.idempotency import IdempotencyKey
+from streampca_server.registry.reader import Reader
+from streampca_server.registry.single_flight import SingleFlight
+from streampca_server.registry.update_builder import Standing, UpdateBuilder, WriteHeader
+from streampca_server.registry.update_log import ModelState
+from streampca_server.registry.updates import Destination, Update, WriteResult
+from streampca_server.storage import models, producers
+from streampca_server.storage.store import Store
+from streampca_server.storage.transaction import Transaction
+
+logger = structlog.get_logger()
+
+
+class PartialFitter:
+    def __init__(self, store: Store, reader: Reader) -> None:
+        self._store, self._reader = store, reader
+        self._compactions: SingleFlight[str, None] = SingleFlight(self._compact)
+
+    async def open(self, sender: WriteHeader) -> UpdateBuilder:
+        """Check what the sender says against the model, and find where the sender left off."""
+        model_id = sender.model_id
+        place = await self._store.quick_read(
+            lambda db: producers.find(
+                db, model_id, idempotency.PRODUCER, sender.producer_id, sender.series
+            )
+        )
+        if place is None:
+            return UpdateBuilder(sender)
+        standing = Standing(
+            parse_definition(place.definition), place.last_sequence, place.series, None
+        )
+        definition = standing.definition
+        sender.options.check_agrees_with(definition.options, model_id)
+        if sender.names:
+            Columns(len(sender.names), sender.names).order_for(definition.columns)
+        if definition.options.missing == "impute":
+            state = await self._reader.state(model_id)
+            if state.definition != definition:
+                raise updates.changed_meanwhile(model_id)
+            standing = replace(standing, prior=state.moments)
+        return UpdateBuilder(sender, standing)
+
+    async def earlier(self, model_id: str, key: IdempotencyKey | None) -> WriteResult | None:
+        """The acknowledgement of this batch, if it has been counted."""
+        receipt = await self._store.quick_read(lambda db: idempotency.find(db, model_id, key))
+        return receipt and WriteResult(receipt.revision, receipt.n_samples, True)
+
+    async def append(self, to: Destination, batches: Sequence[Update]) -> list[WriteResult]:
+        done, log_used = await self._store.write(
+            to.model_id, lambda db: updates.append(db, to, batches)
+        )
+        metrics.ROWS_LEARNED.inc(
+            sum(b.data.n_samples for b, d in zip(batches, done, strict=True) if not d.duplicate)
+        )
+        if log_used > 2:
+            # Writers that outrun compaction wait for it, which bounds the log.
+            await self._compactions.join(to.model_id)
+        elif log_used > 1:
+            self._compactions.start(to.model_id)
+        return done
+
+    async def _compact(self, model_id: str) -> None:
+        def fold(db: Transaction) -> tuple[ModelState, int] | None:
+            row = models.find(db, model_id)
+            return row and (self._reader.load_state(db, row), row.log_cost)
+
+        try:
+            if folded := await self._store.read(fold):
+                await self._store.write(model_id, lambda db: update_log.checkpoint(db, *folded))
+        except Error as error:
+            # The writes themselves are safe in the log, and the next one tries again.
+            logger.warning("could not compact a log", model_id=model_id, cause=str(error))

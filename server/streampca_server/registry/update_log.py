@@ -1,0 +1,163 @@
+"""A model's state in the store: a checkpoint, and a short log of the updates since.
+
+Each is stored as rows or as moments, whichever is smaller.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+from streampca._core.definition import Definition, parse_definition
+from streampca._core.limits import state_bytes
+from streampca._core.state import Batch, Data, Moments
+from streampca._core.state.calibration_rows import CalibrationRows, recent_capacity
+from streampca._core.state.moments import unpack_scatter
+from streampca_server import blas_threads
+from streampca_server.storage import models, records, series, served
+from streampca_server.storage.codec import Record
+from streampca_server.storage.models import ModelRow
+from streampca_server.storage.records import RecordKind
+from streampca_server.storage.transaction import Transaction
+
+# What replaying an update costs beyond its size, in bytes that would take as long.
+_UPDATE_OVERHEAD = 4 << 10
+_SMALLEST_LOG_BUDGET = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class ModelState:
+    model_id: str
+    revision: int
+    definition: Definition
+    moments: Moments
+
+    @property
+    def nbytes(self) -> int:
+        return self.moments.nbytes
+
+
+def load(db: Transaction, row: ModelRow, known: ModelState | None) -> ModelState:
+    """The latest state. Only the log after `known` is read, unless the checkpoint is newer."""
+    definition = parse_definition(row.definition)
+    if known is None or not row.checkpoint <= known.revision <= row.revision:
+        known = load_checkpoint(db, row.id, row.checkpoint, definition)
+    if known is None:
+        raise records.damaged(row.id, "its checkpoint is missing")
+    if known.revision == row.revision:
+        return known
+    updates = records.read(db, row.id, RecordKind.UPDATE, known.revision + 1, row.revision)
+    total = definition.accumulator([known.moments])
+    with blas_threads.enough_for(
+        (row.n_samples - known.moments.n_samples) * definition.n_features**2
+    ):
+        for record in updates:
+            total.add(_from_record(record))
+        moments = total.take()
+    if (found := moments.n_samples) != row.n_samples:
+        raise records.damaged(row.id, f"{found:,} of its {row.n_samples:,} rows remain")
+    return ModelState(row.id, row.revision, definition, moments)
+
+
+def is_quick_to_update(known: ModelState, row: ModelRow) -> bool:
+    """Whether `load` would take less time than a hop to a thread."""
+    width, new_rows = known.moments.n_features, row.n_samples - known.moments.n_samples
+    is_close = row.checkpoint <= known.revision <= row.revision <= known.revision + 8
+    return is_close and (new_rows + width) * width <= 1 << 15
+
+
+def load_checkpoint(
+    db: Transaction, model_id: str, revision: int, definition: Definition
+) -> ModelState | None:
+    if (record := records.find(db, model_id, RecordKind.CHECKPOINT, revision)) is None:
+        return None
+    return ModelState(
+        model_id, revision, definition, definition.accumulator([_from_record(record)]).take()
+    )
+
+
+def extend(db: Transaction, row: ModelRow, batches: Sequence[Data]) -> float:
+    """Log each batch as a revision. Returns the share of its budget that the log has now used."""
+    definition = parse_definition(row.definition)
+    data = batches[0] if len(batches) == 1 else definition.accumulator(batches).take_smaller()
+    revision, n_samples = row.last_used + len(batches), row.n_samples + data.n_samples
+    checkpoint, log_cost = row.checkpoint, row.log_cost
+    if not checkpoint:
+        checkpoint = revision
+        records.put(db, row.id, RecordKind.CHECKPOINT, revision, _to_record(data))
+    elif data.n_samples:
+        log_cost += data.nbytes + _UPDATE_OVERHEAD
+        records.put(db, row.id, RecordKind.UPDATE, revision, _to_record(data))
+    position = {"revision": revision, "n_samples": n_samples, "updated_at": time.time()}
+    models.update(db, row.id, checkpoint=checkpoint, log_cost=log_cost, **position)
+    # The budget grows with the checkpoint, so a large one is never rewritten for a small batch.
+    width = definition.n_features
+    size = state_bytes(n_samples, width) + 8 * width * min(n_samples, recent_capacity(width))
+    return log_cost / max(_SMALLEST_LOG_BUDGET, 2 * size)
+
+
+def restart(db: Transaction, model_id: str, definition: Definition, moments: Moments) -> ModelRow:
+    """Make these moments the whole of a model, as its next revision."""
+    now, text = time.time(), definition.to_json()
+    row = models.find(db, model_id) or models.create(db, model_id, text, now)
+    revision = row.last_used + 1
+    position = {"revision": revision, "n_samples": moments.n_samples, "updated_at": now}
+    models.update(db, model_id, origin=revision, definition=text, **position)
+    series.delete_all(db, model_id)
+    checkpoint(db, ModelState(model_id, revision, definition, moments), row.log_cost)
+    return models.get(db, model_id)
+
+
+def checkpoint(db: Transaction, state: ModelState, folded_cost: int) -> None:
+    """Put `state` in place of the log up to its revision, which cost `folded_cost`."""
+    row = models.find(db, state.model_id)
+    if row is None or state.revision <= row.checkpoint:
+        return
+    records.delete(db, row.id, RecordKind.UPDATE, 0, state.revision)
+    remaining = max(0, row.log_cost - folded_cost)
+    models.update(db, row.id, checkpoint=state.revision, log_cost=remaining)
+    drop_spare_checkpoints(db, row.id, state.revision)
+    keep(db, state)
+
+
+def keep(db: Transaction, state: ModelState) -> None:
+    """Store the moments of a revision, if they are not stored yet."""
+    if state.revision not in records.revisions(db, state.model_id, RecordKind.CHECKPOINT):
+        records.put(
+            db, state.model_id, RecordKind.CHECKPOINT, state.revision, _to_record(state.moments)
+        )
+
+
+def drop_spare_checkpoints(db: Transaction, model_id: str, current: int) -> None:
+    needed = {
+        current,
+        *served.tags_of(db, model_id).values(),
+        *served.fitted_revisions(db, model_id),
+    }
+    for revision in records.revisions(db, model_id, RecordKind.CHECKPOINT) - needed:
+        records.delete(db, model_id, RecordKind.CHECKPOINT, revision, revision)
+
+
+def _to_record(data: Data) -> Record:
+    if isinstance(data, Batch):
+        return {"rows": data.rows, "weights": data.weights}
+    record = {
+        f.name: getattr(part, f.name)
+        for part in (data, data.calibration_rows)
+        for f in fields(part)
+    }
+    del record["witnesses"]
+    return record | {"scatter": data.packed_scatter(), "is_factored": data.is_factored}
+
+
+def _from_record(record: Record) -> Data:
+    if "rows" in record:
+        return Batch(**record)
+    values = dict(record)
+    witnesses = CalibrationRows(
+        **{field.name: values.pop(field.name) for field in fields(CalibrationRows)}
+    )
+    is_factored = values.pop("is_factored")
+    values["scatter"] = unpack_scatter(
+        values["scatter"], len(values["mean"]), is_factored=is_factored
+    )
+    return Moments(**values, calibration_rows=witnesses)

@@ -1,0 +1,1 @@
+"""The RPCs. Each method decodes its request, delegates, and encodes the reply."""

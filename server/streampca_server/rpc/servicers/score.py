@@ -1,0 +1,261 @@
+"""Score and GetDrift."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from streampca._core.columns import Columns
+from streampca._core.definition import Definition
+from streampca._core.errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    ResourceExhaustedError,
+)
+from streampca._core.limits import MAX_MESSAGE_BYTES, check_monitored_width
+from streampca._core.preprocessing import Preprocessor
+from streampca._core.state import Batch
+from streampca._wire.matrix import AS_VALUES, read_matrix, write_matrix
+from streampca._wire.options import write_gaps
+from streampca.v1 import pca_pb2 as pb
+from streampca_server import metrics
+from streampca_server.monitoring.basis import DISTANCE, N_STATISTICS
+from streampca_server.monitoring.detector_cache import CachedDetector, DetectorCache
+from streampca_server.monitoring.scoring import Student, score
+from streampca_server.registry.partial_fit import PartialFitter
+from streampca_server.registry.reader import RevisionRef
+from streampca_server.registry.update_builder import UpdateBuilder
+from streampca_server.registry.updates import changed_meanwhile
+from streampca_server.rpc.offload import compute, work_to_learn
+from streampca_server.rpc.replies import data_type
+from streampca_server.rpc.request_stream import RequestStream, shutting_down
+from streampca_server.rpc.write_header import read_claim, read_sender
+
+_DEFAULT_RATE, _LOWEST_RATE, _HIGHEST_RATE = 0.01, 1e-9, 0.5
+Settings = pb.ScoreRequest | pb.ScoreStreamRequest.Header
+Rows = pb.ScoreRequest | pb.ScoreStreamRequest
+
+
+@dataclass(frozen=True, slots=True)
+class ScoringServicer:
+    detectors: DetectorCache
+    learner: PartialFitter
+
+    async def score(self, request: pb.ScoreRequest) -> pb.ScoreResponse:
+        scorer = await self._scorer(request, follow=False)
+        reply = pb.ScoreResponse()
+        await scorer.answer(request, reply.report)
+        return reply
+
+    async def score_stream(
+        self, requests: RequestStream[pb.ScoreStreamRequest]
+    ) -> AsyncIterator[pb.ScoreStreamResponse]:
+        header: pb.ScoreStreamRequest.Header = await requests.header()
+        scorer = await self._scorer(header, header.follow)
+        async for message in requests:
+            reply = pb.ScoreStreamResponse()
+            await scorer.answer(message, reply.report)
+            yield reply
+            if requests.is_draining and (header.follow or header.HasField("learning")):
+                raise shutting_down()
+
+    async def get_drift(self, request: pb.GetDriftRequest) -> pb.GetDriftResponse:
+        base = RevisionRef(request.model_id, request.revision, request.tag)
+        then, now, drift = await self.detectors.drift(base)
+        return pb.GetDriftResponse(
+            revision=now.revision,
+            base_revision=then.revision,
+            angles=drift.angles.tolist(),
+            mean_distance=drift.mean_distance,
+            mean_shift=drift.mean_shift.tolist(),
+            variance_ratios=drift.variance_ratios.tolist(),
+            feature_names=now.definition.feature_names,
+        )
+
+    async def _scorer(self, settings: Settings, follow: bool) -> "_Onlooker | _Pupil":
+        reporter = _Reporter(settings)
+        ref = RevisionRef(
+            settings.model_id, settings.revision, settings.tag, settings.max_staleness_seconds
+        )
+        if not settings.HasField("learning"):
+            watch = await self.detectors.watch(ref)
+            return _Onlooker(reporter, self.detectors, ref if follow else None, watch)
+        if not ref.means_latest:
+            raise InvalidArgumentError(
+                "a call that learns uses the latest revision; leave out the revision and the tag",
+                "INVALID_CHOICE",
+            )
+        sender = read_sender(settings.model_id, reporter.names, settings.learning)
+        return _Pupil(reporter, self.detectors, self.learner, await self.learner.open(sender))
+
+
+class _Reporter:
+    """Scores one batch after another as the settings ask, and writes each one's report."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.names = tuple(settings.feature_names)
+        self._top, self._rate = settings.top_sensors, settings.false_alarm_rate or _DEFAULT_RATE
+        if not _LOWEST_RATE <= self._rate <= _HIGHEST_RATE:
+            raise InvalidArgumentError(
+                f"the false-alarm rate is {self._rate}; give a share from {_LOWEST_RATE:g} to "
+                f"{_HIGHEST_RATE}, such as {_DEFAULT_RATE}",
+                "INVALID_OPTION",
+            )
+        self._history = read_matrix(settings.history) if settings.HasField("history") else None
+        self._n_seen = 0
+
+    def read(self, message: Rows) -> Batch:
+        batch = Batch(read_matrix(message.rows), None, self.names, self._n_seen)
+        self._n_seen += batch.n_samples
+        return batch
+
+    async def write(
+        self,
+        report: pb.Report,
+        batch: Batch,
+        as_bytes: bool,
+        watch: CachedDetector | None,
+        preprocessor: Preprocessor,
+        student: Student | None = None,
+    ) -> None:
+        labels = _labels(preprocessor.columns, self.names) if self._top else []
+        row_bytes = 8 * N_STATISTICS + sum(
+            sorted(10 + len(s.encode()) for s in labels)[-self._top :]
+        )
+        if batch.n_samples * row_bytes > MAX_MESSAGE_BYTES:
+            raise ResourceExhaustedError(
+                f"the report on {batch.n_samples:,} rows would pass the limit of "
+                f"{MAX_MESSAGE_BYTES >> 20} MiB on a message; send smaller batches",
+                "MESSAGE_LIMIT",
+            )
+
+        def work() -> None:
+            scored = score(
+                watch.detector if watch else None, preprocessor, batch, self._top, student
+            )
+            limits = watch.detector.limits(self._rate) if watch else (np.nan,) * N_STATISTICS
+            report.revision = watch.revision if watch else 0
+            report.limits.extend(limits)
+            write_matrix(report.statistics, scored.statistics, data_type(as_bytes))
+            report.alarms.extend(_indices(scored.statistics[:, DISTANCE] > limits[DISTANCE]))
+            if labels:
+                blamed = np.where(np.isnan(scored.contributions), len(labels), scored.sensors)
+                report.sensors.extend(np.array([*labels, ""], object)[blamed.ravel()].tolist())
+                report.contributions.extend(scored.contributions.ravel().tolist())
+            if student:
+                report.learned.withheld.extend(_indices(scored.withheld))
+            else:
+                write_gaps(report.gaps, scored.gaps)
+
+        width = preprocessor.options.n_features(preprocessor.columns.count)
+        cost = batch.n_samples * width * (width + 64) * (8 if self._top else 1)
+        await compute(cost + work_to_learn(batch, preprocessor.options), work)
+        metrics.ROWS_SCORED.inc(batch.n_samples if watch else 0)
+        metrics.ALARMS.inc(len(report.alarms))
+
+    def resume(self, preprocessor: Preprocessor) -> None:
+        """Go on from the caller's history, if this is the first batch and there is one."""
+        history, self._history = self._history, None
+        if history is not None and (lags := preprocessor.options.lags):
+            if history.shape[1] != preprocessor.columns.count:
+                raise InvalidArgumentError(
+                    f"the history has {history.shape[1]:,} columns; the model takes "
+                    f"{preprocessor.columns.count:,}",
+                    "COLUMN_MISMATCH",
+                )
+            Batch(history, may_have_gaps=preprocessor.options.allows_gaps).check()
+            preprocessor.history = history[-lags:].astype(np.float64)
+
+
+class _Onlooker:
+    """Scores without learning: with one revision, or with whichever `following` names."""
+
+    def __init__(
+        self,
+        reporter: _Reporter,
+        detectors: DetectorCache,
+        following: RevisionRef | None,
+        watch: CachedDetector,
+    ) -> None:
+        self._reporter, self._detectors, self._following = reporter, detectors, following
+        self._watch = watch
+        self._preprocessor = Preprocessor(watch.definition.options, watch.definition.columns)
+
+    async def answer(self, message: Rows, report: pb.Report) -> None:
+        if message.request_id or message.sequence or message.first_sequence:
+            raise InvalidArgumentError(
+                "a request ID or a sequence is for a call that learns; set `learning` too",
+                "INVALID_CLAIM",
+            )
+        batch = self._reporter.read(message)
+        if self._following:
+            self._watch = await self._detectors.watch(self._following)
+            definition = self._watch.definition
+            self._preprocessor = self._preprocessor.moved_to(definition.options, definition.columns)
+        as_bytes = message.rows.data_type != AS_VALUES
+        self._reporter.resume(self._preprocessor)
+        await self._reporter.write(report, batch, as_bytes, self._watch, self._preprocessor)
+        _write_history(report, self._preprocessor, as_bytes)
+
+
+@dataclass(frozen=True, slots=True)
+class _Pupil:
+    """Scores each batch, and then learns from it."""
+
+    reporter: _Reporter
+    detectors: DetectorCache
+    learner: PartialFitter
+    builder: UpdateBuilder
+
+    async def answer(self, message: Rows, report: pb.Report) -> None:
+        builder, batch = self.builder, self.reporter.read(message)
+        key, student = read_claim(builder.sender, message), builder.student(batch.rows.shape[1])
+        destination, preprocessor = builder.destination, student.feed.preprocessor
+        if (is_repeat := builder.is_repeat(key)) is None:
+            is_repeat = await self.learner.earlier(destination.model_id, key) is not None
+        end_of_series = preprocessor.history
+        self.reporter.resume(preprocessor)
+        if is_repeat and np.array_equal(preprocessor.history, end_of_series, equal_nan=True):
+            # Those rows did not come before this batch, and would make it look like a fault.
+            preprocessor.history = end_of_series[:0]
+        watch = await self._watch(destination.assumed, report)
+        as_bytes = message.rows.data_type != AS_VALUES
+        await self.reporter.write(report, batch, as_bytes, watch, preprocessor, student)
+        work = work_to_learn(batch, destination.assumed.options)
+        update, gaps = await compute(work, lambda: builder.take(key, is_repeat))
+        (done,) = await self.learner.append(destination, [update])
+
+        _write_history(report, preprocessor, as_bytes)
+        write_gaps(report.gaps, gaps)
+        learned = report.learned
+        learned.revision, learned.n_samples = done.revision, done.n_samples
+        learned.duplicate = done.duplicate
+        if watch:
+            due, made = watch.detector.refresh_at, watch.detector.n_samples
+            learned.rows_until_refresh = due - (done.n_samples if done.n_samples < due else made)
+
+    async def _watch(self, assumed: Definition, report: pb.Report) -> CachedDetector | None:
+        check_monitored_width(assumed.n_features, "monitoring")
+        model_id = self.builder.sender.model_id
+        try:
+            watch = await self.detectors.watch_for_learning(model_id)
+        except FailedPreconditionError as error:
+            report.not_scored = str(error)
+            return None
+        if watch.definition.columns != assumed.columns or not watch.definition.learns_like(assumed):
+            raise changed_meanwhile(model_id)
+        return watch
+
+
+def _write_history(report: pb.Report, preprocessor: Preprocessor, as_bytes: bool) -> None:
+    if preprocessor.history.size:
+        write_matrix(report.history, preprocessor.history, data_type(as_bytes))
+
+
+def _labels(columns: Columns, given: tuple[str, ...]) -> list[str]:
+    return list(columns.names or given or map(str, range(columns.count)))
+
+
+def _indices(mask: np.typing.NDArray[np.bool_]) -> list[int]:
+    indices: list[int] = mask.nonzero()[0].tolist()
+    return indices
