@@ -38,7 +38,7 @@ def _without_syncing() -> None:
     _change(f"{_STORAGE}.postgres._SESSION", lambda real: f"{real}; SET synchronous_commit = off")
 
 
-def _drop_last_row(real: Any, learner: Any, to: Any, updates: Any) -> Any:
+def _drop_last_row(real: Any, fitter: Any, builder: Any, updates: Any) -> Any:
     def shortened(data: Any) -> Any:
         return (
             data.part(slice(0, data.n_samples - 1))
@@ -46,7 +46,7 @@ def _drop_last_row(real: Any, learner: Any, to: Any, updates: Any) -> Any:
             else data
         )
 
-    return real(learner, to, [replace(each, data=shortened(each.data)) for each in updates])
+    return real(fitter, builder, [replace(each, data=shortened(each.data)) for each in updates])
 
 
 def _accept_staleness(real: Any, reader: Any, choice: Any) -> Any:
@@ -56,20 +56,20 @@ def _accept_staleness(real: Any, reader: Any, choice: Any) -> Any:
 def _without_pinning() -> None:
     """Each message of a TransformStream takes the latest revision, and names the first."""
 
-    async def header(real: Any, inbox: Any) -> Any:
-        if hasattr(found := await real(inbox), "follow"):
+    async def header(real: Any, requests: Any) -> Any:
+        if hasattr(found := await real(requests), "follow"):
             found.follow = True
         return found
 
-    async def transform_stream(real: Any, servicer: Any, inbox: Any) -> Any:
+    async def transform_stream(real: Any, servicer: Any, requests: Any) -> Any:
         first = 0
-        async for reply in real(servicer, inbox):
+        async for reply in real(servicer, requests):
             reply.revision = first = first or reply.revision
             yield reply
             await asyncio.sleep(0.05)
 
-    _wrap(f"{_RPC}.inbox.Inbox.header", header)
-    _wrap(f"{_RPC}.projecting.ProjectingServicer.transform_stream", transform_stream)
+    _wrap(f"{_RPC}.request_stream.RequestStream.header", header)
+    _wrap(f"{_RPC}.servicers.transform.TransformServicer.transform_stream", transform_stream)
 
 
 async def _refuse_afterwards(real: Any, *arguments: Any) -> None:
@@ -78,13 +78,17 @@ async def _refuse_afterwards(real: Any, *arguments: Any) -> None:
 
 
 FLAWS: dict[str, Callable[[], None]] = {
-    "deduplication": partial(_wrap, f"{_REGISTRY}.claims.Claim.is_repeat_after", lambda *_: False),
-    "completeness": partial(_wrap, f"{_REGISTRY}.learner.Learner.append", _drop_last_row),
+    "deduplication": partial(
+        _wrap, f"{_REGISTRY}.idempotency.IdempotencyKey.is_repeat_after", lambda *_: False
+    ),
+    "completeness": partial(_wrap, f"{_REGISTRY}.partial_fit.PartialFitter.append", _drop_last_row),
     "freshness": partial(_wrap, f"{_REGISTRY}.reader.Reader.snapshot", _accept_staleness),
     "pinning": _without_pinning,
     "syncing": _without_syncing,
-    "validation": partial(_wrap, f"{_REGISTRY}.reader.Choice.__post_init__", lambda *_: None),
-    "atomicity": partial(_wrap, f"{_REGISTRY}.learner.Learner.append", _refuse_afterwards),
+    "validation": partial(_wrap, f"{_REGISTRY}.reader.RevisionRef.__post_init__", lambda *_: None),
+    "atomicity": partial(
+        _wrap, f"{_REGISTRY}.partial_fit.PartialFitter.append", _refuse_afterwards
+    ),
 }
 
 if __name__ == "__main__":

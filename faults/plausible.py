@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from faults.stock import MODELS, NAMES, TAG, Stock
+from streampca._core.options import DEFAULTS
 from streampca._core.state import Batch, summarize
 from streampca._wire.chunks import write_whole
 from streampca.v1 import pca_pb2 as pb
@@ -48,7 +49,7 @@ class Composer:
         rng = self._rng
         if field.name == "moments":
             rows = self._numbers.normal(size=(rng.choice([2, N_ROWS, 40]), len(NAMES)))
-            write_whole(message, summarize(Batch(rows)), None)
+            write_whole(message, summarize(Batch(rows)), DEFAULTS)
         elif isinstance(inner := getattr(message, field.name), Message):
             inner.SetInParent()
             self._fill(inner)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from streampca import _old_pickles
 from streampca._core.errors import (
     AbortedError,
     AlreadyExistsError,
@@ -18,6 +19,8 @@ from streampca._core.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+
+_old_pickles.install()
 
 # These load on first use, so that a command can start, and set up BLAS, before NumPy is imported.
 _HOMES = {

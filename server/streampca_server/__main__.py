@@ -1,7 +1,6 @@
 """The `streampca-server` command."""
 
 import gc
-import os
 import resource
 import sys
 from collections.abc import Mapping
@@ -12,8 +11,8 @@ import uvloop
 from pydantic import ValidationError
 
 from streampca._core.errors import Error
-from streampca._core.startup import keep_freed_memory
-from streampca_server.runtime.logs import configure_logs
+from streampca._core.logs import configure_logs
+from streampca._core.process import tune_process
 from streampca_server.settings import Settings
 
 
@@ -22,12 +21,9 @@ def main() -> None:
         settings = Settings.from_command_line()
     except ValidationError as error:
         sys.exit(f"streampca-server: {'; '.join(map(_describe, error.errors()))}")
-    configure_logs(settings)
+    configure_logs(settings.log_level, settings.worker_number)
     _allow_more_connections()
-    # Idle OpenBLAS threads spin for tens of milliseconds by default, on cores that calls need.
-    # It reads this as it loads, so NumPy is imported only afterwards.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    keep_freed_memory()
+    tune_process()
     # Imports leave no garbage, and searching their objects for it would pause calls.
     gc.disable()
     if settings.workers > 1 and settings.worker_number is None:

@@ -24,13 +24,13 @@ from streampca_server.registry.solver_pool import SolverPool
 from streampca_server.rpc.admission import AdmissionController
 from streampca_server.rpc.auth import Tokens
 from streampca_server.rpc.dispatch import SERVICE, Dispatcher
-from streampca_server.rpc.servicers.call_stream import RelayingServicer
-from streampca_server.rpc.servicers.fit import SolvingServicer
-from streampca_server.rpc.servicers.model_files import FilesServicer
-from streampca_server.rpc.servicers.models import ManagingServicer
-from streampca_server.rpc.servicers.partial_fit import LearningServicer
-from streampca_server.rpc.servicers.score import ScoringServicer
-from streampca_server.rpc.servicers.transform import ProjectingServicer
+from streampca_server.rpc.servicers.call_stream import CallStreamServicer
+from streampca_server.rpc.servicers.fit import FitServicer
+from streampca_server.rpc.servicers.model_files import ModelFilesServicer
+from streampca_server.rpc.servicers.models import ModelsServicer
+from streampca_server.rpc.servicers.partial_fit import PartialFitServicer
+from streampca_server.rpc.servicers.score import ScoreServicer
+from streampca_server.rpc.servicers.transform import TransformServicer
 from streampca_server.runtime import upkeep
 from streampca_server.runtime.listening import announce, bind
 from streampca_server.runtime.memory import Budget
@@ -71,9 +71,7 @@ async def serve(settings: Settings) -> None:
     database = open_database(settings.store)
     with closing(Store(database)) as store:
         dispatcher, catalogue = _wire(store, settings, budget, tokens)
-        server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(SERVICE.full_name, dispatcher.handlers)]
-        )
+        server.add_generic_rpc_handlers([dispatcher.grpc_handler()])
         checks = health.aio.HealthServicer()
         await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -122,7 +120,7 @@ async def _drain(server: grpc.aio.Server, dispatcher: Dispatcher, seconds: float
         with suppress(TimeoutError):
             await asyncio.wait_for(dispatcher.drain(), within)
 
-    # Busy streams end first. After gRPC's farewell, a connection is closed with its last call, and
+    # Busy streams end first. After gRPC's GOAWAY, a connection is closed with its last call, and
     # a caller who is still writing gets a reset that can overtake the last acknowledgements.
     await end_calls(notice := min(_NOTICE_SECONDS, seconds))
     refusing_new_calls = asyncio.create_task(server.stop(seconds - notice))
@@ -137,15 +135,17 @@ def _wire(
 ) -> tuple[Dispatcher, Catalogue]:
     cache = Cache(budget.cache)
     reader = Reader(store, cache, SolverPool(settings.max_decompositions, budget.in_flight))
-    catalogue, learner = Catalogue(store, cache, reader), PartialFitter(store, reader)
-    fitter = Fitter(store, cache, reader)
-    servicers = [
-        LearningServicer(fitter, learner, catalogue),
-        ScoringServicer(DetectorCache(store, cache, reader), learner),
-        ProjectingServicer(reader),
-        ManagingServicer(reader, catalogue),
-        FilesServicer(fitter, ImportExport(store, reader, fitter)),
-        SolvingServicer(fitter),
-    ]
-    load = AdmissionController(settings.max_calls, settings.max_streams, budget.in_flight)
-    return Dispatcher([*servicers, RelayingServicer(servicers, load)], load, tokens), catalogue
+    catalogue, fitter = Catalogue(store, cache, reader), Fitter(store, cache, reader)
+    partial_fitter = PartialFitter(store, reader)
+    limits = {"unary": settings.max_calls, "stream": settings.max_streams}
+    # A caller can do without its CallStream, so those must not use up the limit of other streams.
+    limits["line"] = settings.max_streams
+    dispatcher = Dispatcher(AdmissionController(limits, budget.in_flight), tokens)
+    dispatcher.add(FitServicer(fitter))
+    dispatcher.add(PartialFitServicer(partial_fitter, catalogue))
+    dispatcher.add(TransformServicer(reader))
+    dispatcher.add(ScoreServicer(DetectorCache(store, cache, reader), partial_fitter))
+    dispatcher.add(ModelsServicer(reader, catalogue))
+    dispatcher.add(ModelFilesServicer(fitter, ImportExport(store, reader, fitter)))
+    dispatcher.add(CallStreamServicer(dispatcher), kind="line")
+    return dispatcher, catalogue

@@ -103,13 +103,13 @@ def test_limits_are_calibrated_on_heavy_tails(pca, model_id):
     assert 0.005 < pca.score(model_id, rows[40_000:]).alarm.mean() < 0.02
 
 
-def test_the_witnesses_are_the_last_rows_and_a_sample_of_all(pca, model_id):
+def test_the_calibration_rows_are_the_last_rows_and_a_sample_of_all(pca, model_id):
     rows = np.column_stack([np.arange(40_000), correlated(40_000, 2)])
     fit(pca, model_id, da.from_array(rows, ((300,) * 100 + (10_000,), -1)))
     pca.export_model(model_id, file := io.BytesIO())
-    witnesses = model_file.read(file).moments.witnesses
-    assert np.array_equal(witnesses.recent, rows[-2048:])
-    in_each_quarter, _ = np.histogram(witnesses.sample[:, 0], 4, (0, len(rows)))
+    calibration_rows = model_file.read(file).moments.calibration_rows
+    assert np.array_equal(calibration_rows.recent, rows[-2048:])
+    in_each_quarter, _ = np.histogram(calibration_rows.sample[:, 0], 4, (0, len(rows)))
     assert in_each_quarter == pytest.approx([128] * 4, abs=35)
 
 

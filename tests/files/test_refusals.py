@@ -64,7 +64,7 @@ def test_numpy_can_read_and_write_the_format(client, model_id, good):
         ({"mean": lambda a: a[:-1]}, "shape (3,)"),
         ({"mean": lambda a: a * np.nan}, "mean must be finite"),
         ({"scatter": lambda a: -a}, "variance must be from 0"),
-        ({"recent": lambda a: a * np.nan}, "recent witnesses"),
+        ({"recent": lambda a: a * np.nan}, "recent calibration rows"),
         ({"components": lambda a: 2 * a}, "not unit vectors"),
         ({"components": lambda a: a[::-1]}, "not those of its moments"),
         ({"components": lambda a: a[:1]}, "1 components, not 2"),

@@ -58,7 +58,7 @@ def assert_exact(moments, X, weights):
     roots = np.sqrt(scatter.diagonal())
     assert moments.n_samples == len(X)
     assert_near(moments.total_weight, float(weights.sum()), 1e-14)
-    assert (np.abs(moments.full_scatter() - scatter) <= 1e-12 * np.outer(roots, roots)).all()
+    assert (np.abs(moments.scatter.matrix() - scatter) <= 1e-12 * np.outer(roots, roots)).all()
     error = (rational(moments.mean) + rational(moments.mean_remainder) - mean).astype(float)
     assert (np.abs(error) <= 1e-12 * roots / np.sqrt(moments.total_weight)).all()
     check_moments(moments)

@@ -12,14 +12,14 @@ from tests.support.servers import Server
 FAULTY = """
 import logging, warnings
 from streampca_server.__main__ import main
-from streampca_server.rpc.servicers.models import ManagingServicer
+from streampca_server.rpc.servicers.models import ModelsServicer
 
 async def list_models(self, request):
     logging.getLogger("library").error("two\\nlines")
     warnings.warn("beware")
     raise RuntimeError("an inner detail")
 
-ManagingServicer.list_models = list_models
+ModelsServicer.list_models = list_models
 main()
 """
 

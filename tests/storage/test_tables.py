@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from streampca import DataLossError, NotFoundError
+from streampca._core.preprocessing import SeriesState
 from streampca_server.storage import models, receipts, records, schema, series, served
 from streampca_server.storage.database import open_database
 from streampca_server.storage.receipts import Receipt
 from streampca_server.storage.records import RecordKind
-from streampca_server.storage.series import SeriesState
 from tests.support.racing import race
 
 IDS = ["A", "Z", "a", "a b", "a%", "a'; DROP TABLE models; --", "a_", "ab", "a\\", "é", "😀"]

@@ -9,7 +9,7 @@ from streampca._cli.failures import Exit, InputError, explain
 from streampca._cli.terminal import note
 from streampca._core.errors import Error
 from streampca._core.extras import needs_extra
-from streampca._core.startup import keep_freed_memory
+from streampca._core.process import tune_process
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -29,9 +29,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Idle OpenBLAS threads would spin on cores that the parser needs.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    keep_freed_memory()
+    tune_process()
     # Unwinding is what removes an unfinished output file.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from streampca._core.columns import Columns, Names, Order
-from streampca._core.lags import lagged_names
 from streampca._core.options import DEFAULTS, Options
 from streampca._core.state import Accumulator, Data
 
@@ -32,16 +31,8 @@ class Definition:
 
     @property
     def feature_names(self) -> Names:
-        return lagged_names(self.columns.names, self.options.lags or 0)
-
-    def learns_like(self, other: "Definition") -> bool:
-        """Whether the same rows would add the same moments to both."""
-        own, theirs = self.options, other.options
-        return (own.half_life, own.lags, own.missing) == (
-            theirs.half_life,
-            theirs.lags,
-            theirs.missing,
-        )
+        names, lags = self.columns.names, range(1, 1 + (self.options.lags or 0))
+        return (*names, *(f"{name}[t-{lag}]" for lag in lags for name in names))
 
     def lagged_order_for(self, other: "Definition") -> Order | None:
         """The order that matches this model's features to those of one with the same lags."""
@@ -51,16 +42,16 @@ class Definition:
         )
 
     def accumulator(self, batches: Iterable[Data]) -> Accumulator:
-        total = Accumulator(self.n_features, self.options.forgetting)
+        total = Accumulator(self.n_features, self.options)
         for data in batches:
             total.add(data)
         return total
 
     def to_json(self) -> str:
-        return json.dumps([asdict(self.options), self.columns.count, self.columns.names])
+        return json.dumps([self.options.given(), self.columns.count, self.columns.names])
 
 
 @lru_cache(maxsize=64)
 def parse_definition(text: str) -> Definition:
     options, count, names = json.loads(text)
-    return Definition(Options(**options), Columns(count, tuple(names)))
+    return Definition(Options(**options).over(DEFAULTS), Columns(count, tuple(names)))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from streampca._core.pickles import public
+
 
 class Error(Exception):
     """The base of every streampca error. `reason` is a stable name for the cause."""
@@ -73,3 +75,7 @@ def quote_some(values: Sequence[object]) -> str:
     """The first few values, and how many more there are."""
     shown = ", ".join(quote(value) for value in values[:5])
     return shown if len(values) <= 5 else f"{shown} and {len(values) - 5:,} more"
+
+
+for _error in [Error, *Error.__subclasses__()]:
+    public(_error)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from streampca._core.arrays import Array, Floats
-from streampca._core.state import Batch, Moments, calibration_rows, merge, summarize
+from streampca._core.options import Options
+from streampca._core.state import Batch, DenseScatter, Moments, calibration_rows, merge, summarize
 from streampca._core.state.summary import faded_weights
 
 # A batch with less than this share of the model's weight barely moves it, so one step will do.
@@ -17,7 +18,7 @@ _BLOCK_CELLS = 1 << 20
 
 def precision_of(moments: Moments) -> tuple[Array, Array]:
     """The inverse of the correlation matrix, and each column's standard deviation."""
-    scatter, width = moments.full_scatter(), moments.n_features
+    scatter, width = moments.scatter.matrix(), moments.n_features
     roots = np.sqrt(scatter.diagonal())
     units = np.where(roots > 0, roots, 1.0)
     # The ridge matters only while rows are few, or where columns are exactly related.
@@ -42,9 +43,17 @@ def filled(centred: Floats, precision: Array) -> Array:
     return _condition(centred, precision, None)[0]
 
 
-def expected_moments(prior: Moments, batch: Batch, half_life: float | None) -> Moments:
+def filled_in_units(precision: Array, deviations: Array, centred: Floats) -> Floats:
+    """As `filled`, for a precision on the correlation scale and rows in their own units."""
+    if not (gaps := np.isnan(centred)).any():
+        return centred
+    standard = filled(centred / np.where(deviations > 0, deviations, np.inf), precision)
+    return np.where(gaps, standard * deviations, centred)
+
+
+def expected_moments(prior: Moments, batch: Batch, options: Options) -> Moments:
     """The moments to merge into `prior` for rows with gaps, by EM with `prior` held fixed."""
-    rows, weights = batch.rows, faded_weights(batch, half_life)
+    rows, weights = batch.rows, faded_weights(batch, options)
     gaps = np.isnan(rows)
     n_seen = len(rows) - gaps.sum(axis=0)
     # Measured from a value that was seen, so that a constant column stays exactly constant.
@@ -62,7 +71,7 @@ def expected_moments(prior: Moments, batch: Batch, half_life: float | None) -> M
         )
         volume = np.inf
         for _ in range(_MAX_STEPS):
-            model = merge([prior, result], half_life)
+            model = merge([prior, result], options)
             before, volume = volume, _log_volume(model)
             if abs(before - volume) < _SETTLED:
                 break
@@ -72,7 +81,7 @@ def expected_moments(prior: Moments, batch: Batch, half_life: float | None) -> M
     return replace(
         result,
         mean=np.where(unseen, np.nan, result.mean),
-        calibration_rows=calibration_rows.choose(rows, weights, forgets=half_life is not None),
+        calibration_rows=calibration_rows.choose(rows, weights, options),
     )
 
 
@@ -81,11 +90,13 @@ def _expectation(model: Moments, rows: Floats, weights: Array | None) -> Moments
     precision, deviations = precision_of(model)
     standard = (rows - model.mean) / np.where(deviations > 0, deviations, 1.0)
     each = np.ones(len(rows)) if weights is None else weights
-    standard, doubt = _condition(standard, precision, each)
+    standard, covariance = _condition(standard, precision, each)
     complete = np.where(np.isnan(rows), model.mean + standard * deviations, rows)
     moments = summarize(Batch(complete, weights))
-    scatter = moments.full_scatter() + (doubt + doubt.T) / 2 * np.outer(deviations, deviations)
-    return replace(moments, scatter=scatter)
+    scatter = moments.scatter.matrix() + (covariance + covariance.T) / 2 * np.outer(
+        deviations, deviations
+    )
+    return replace(moments, scatter=DenseScatter(scatter))
 
 
 def _condition(centred: Floats, precision: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -97,7 +108,7 @@ def _condition(centred: Floats, precision: Array, weights: Array | None) -> tupl
     gaps = np.isnan(centred)
     counts = gaps.sum(axis=1)
     balanced, units = balance(precision)
-    result, doubt = np.where(gaps, 0.0, centred), np.zeros(width * width)
+    result, covariance = np.where(gaps, 0.0, centred), np.zeros(width * width)
     for count in np.unique(counts[counts > 0]):
         group = np.flatnonzero(counts == count)
         step = max(1, _BLOCK_CELLS // count**2)
@@ -112,14 +123,14 @@ def _condition(centred: Floats, precision: Array, weights: Array | None) -> tupl
                 inverses = np.linalg.inv(blocks)
                 shift = inverses @ pull
                 weighted = inverses * weights[rows, None, None]
-                doubt += np.bincount(cells.ravel(), weighted.ravel(), width * width)
+                covariance += np.bincount(cells.ravel(), weighted.ravel(), width * width)
             result[rows[:, None], columns] = -shift[..., 0] / units[columns]
-    return result, doubt.reshape(width, width) / units / units[:, None]
+    return result, covariance.reshape(width, width) / units / units[:, None]
 
 
 def _log_volume(model: Moments) -> float:
     """The log determinant, which also sees the small variances settle."""
-    scatter = model.full_scatter()
+    scatter = model.scatter.matrix()
     varying = scatter.diagonal() > 0
     scatter = scatter[np.ix_(varying, varying)]
     return float(np.linalg.slogdet(scatter + 1e-10 * np.diag(scatter.diagonal())).logabsdet)

@@ -1,44 +1,97 @@
-"""A model's options, as a caller gives them and as a model has them."""
+"""A model's options. Each is declared here and in the proto, and every other layer follows."""
 
 import math
-from dataclasses import dataclass, fields, replace
-from typing import Final, Literal, get_args
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Final, Literal, NamedTuple, TypedDict, get_args
 
 from streampca._core.errors import FailedPreconditionError, InvalidArgumentError, quote
 from streampca._core.limits import MAX_FEATURES, MAX_LAGS, check_monitored_width
+from streampca._core.pickles import public
 
 ALL: Final = "all"
 Components = int | float | Literal["all"]
 Missing = Literal["refuse", "skip", "impute"]
 
 
+class OptionSpec(NamedTuple):
+    default: Any
+    help: str
+    is_valid: Callable[[Any], bool]
+    # The valid values, in words that follow "give".
+    allowed: str
+    # Whether it acts on rows as they are learned, and not only on the components.
+    changes_moments: bool
+
+
+def _option(**spec: Any) -> Any:
+    return field(default=None, metadata={"spec": OptionSpec(**spec)})
+
+
+def _switch(help: str, *, changes_moments: bool) -> Any:
+    return _option(
+        default=False,
+        help=help,
+        is_valid=lambda value: type(value) is bool,
+        allowed="True or False",
+        changes_moments=changes_moments,
+    )
+
+
+def _is_components(value: Any) -> bool:
+    if type(value) is int:
+        return 1 <= value <= MAX_FEATURES
+    return 0 < value <= 1 if type(value) is float else type(value) is str and value == ALL
+
+
+@public
 @dataclass(frozen=True, slots=True, eq=False)
 class Options:
-    """How rows become components. In a request, None leaves an option unsaid."""
+    """How rows become components. In a request, None means that the option was not given."""
 
-    n_components: Components | None = None
-    whiten: bool | None = None
-    standardize: bool | None = None
-    half_life: float | None = None
-    lags: int | None = None
-    missing: Missing | None = None
+    n_components: Components | None = _option(
+        default=ALL,
+        help="a count such as 2, or a share of the variance such as 0.95",
+        is_valid=_is_components,
+        allowed="a count from 1 to the number of columns, or a share of the variance in (0, 1]",
+        changes_moments=False,
+    )
+    whiten: bool | None = _switch("scale scores to unit variance", changes_moments=False)
+    standardize: bool | None = _switch(
+        "divide each column by its standard deviation", changes_moments=False
+    )
+    half_life: float | None = _option(
+        default=math.inf,
+        help="the number of later rows that halves a row's weight",
+        is_valid=lambda value: type(value) is float and value >= 1,
+        allowed="a number of rows, at least 1",
+        changes_moments=True,
+    )
+    lags: int | None = _option(
+        default=0,
+        help="how many earlier rows are appended to each row",
+        is_valid=lambda value: type(value) is int and 0 <= value <= MAX_LAGS,
+        allowed=f"a count from 0 to {MAX_LAGS}",
+        changes_moments=True,
+    )
+    missing: Missing | None = _option(
+        default="refuse",
+        help="what to do with a row that lacks a value",
+        is_valid=lambda value: value in get_args(Missing),
+        allowed="'refuse', 'skip' or 'impute'",
+        changes_moments=True,
+    )
 
     def __post_init__(self) -> None:
-        wanted = self.n_components
-        is_count = type(wanted) is int and 1 <= wanted <= MAX_FEATURES
-        is_share = type(wanted) is float and 0 < wanted <= 1
-        self._require(
-            "n_components",
-            is_count or is_share or (type(wanted) is str and wanted == ALL),
-            "a count from 1 to the number of columns, or a share of the variance in (0, 1]",
-        )
-        self._require("whiten", type(self.whiten) is bool, "True or False")
-        self._require("standardize", type(self.standardize) is bool, "True or False")
-        is_life = type(self.half_life) is float and self.half_life >= 1
-        self._require("half_life", is_life, "a number of rows, at least 1")
-        is_lags = type(self.lags) is int and 0 <= self.lags <= MAX_LAGS
-        self._require("lags", is_lags, f"a count from 0 to {MAX_LAGS}")
-        self._require("missing", self.missing in get_args(Missing), "'refuse', 'skip' or 'impute'")
+        for name, value in self.given().items():
+            if not SPECS[name].is_valid(value):
+                raise InvalidArgumentError(
+                    f"{name} is {quote(value)}; give {SPECS[name].allowed}", "INVALID_OPTION"
+                )
+
+    def given(self) -> dict[str, Any]:
+        """The options that are not None, by name."""
+        return {name: value for name in SPECS if (value := getattr(self, name)) is not None}
 
     @property
     def forgetting(self) -> float | None:
@@ -58,6 +111,10 @@ class Options:
         """The model's width, for rows of this many columns."""
         return n_columns * (1 + (self.lags or 0))
 
+    def n_columns(self, n_features: int) -> int:
+        """The width of the rows that a model of this many features takes."""
+        return n_features // self.n_features(1)
+
     def __eq__(self, other: object) -> bool:
         # By repr, because the count 1 and the share 1.0 are different options.
         return isinstance(other, Options) and repr(self) == repr(other)
@@ -66,17 +123,19 @@ class Options:
         return hash(repr(self))
 
     def over(self, base: "Options") -> "Options":
-        """These options, with the unsaid ones taken from `base`."""
-        return replace(
-            base, **{f.name: v for f in fields(self) if (v := getattr(self, f.name)) is not None}
-        )
+        """These options, with those that were not given taken from `base`."""
+        return replace(base, **self.given())
+
+    def learns_like(self, other: "Options") -> bool:
+        """Whether the same rows would add the same moments under both."""
+        names = (name for name, spec in SPECS.items() if spec.changes_moments)
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     def check_agrees_with(self, actual: "Options", model_id: str) -> None:
-        for field in fields(self):
-            wanted, found = getattr(self, field.name), getattr(actual, field.name)
-            if wanted is not None and repr(wanted) != repr(found):
+        for name, wanted in self.given().items():
+            if repr(wanted) != repr(found := getattr(actual, name)):
                 raise FailedPreconditionError(
-                    f"model {quote(model_id)} has {field.name}={found!r}, not {wanted!r}",
+                    f"model {quote(model_id)} has {name}={found!r}, not {wanted!r}",
                     "OPTIONS_CONFLICT",
                 )
 
@@ -90,13 +149,17 @@ class Options:
         if self.depends_on_earlier_rows:
             check_monitored_width(n_features, "a model with lags or imputing")
 
-    def _require(self, name: str, is_valid: bool, allowed: str) -> None:
-        if not is_valid and (value := getattr(self, name)) is not None:
-            raise InvalidArgumentError(
-                f"{name} is {quote(value)}; give {allowed}", "INVALID_OPTION"
-            )
+
+class OptionArguments(TypedDict, total=False):
+    """`Options` as keyword arguments, for type checkers. A test keeps the two in step."""
+
+    n_components: Components | None
+    whiten: bool | None
+    standardize: bool | None
+    half_life: float | None
+    lags: int | None
+    missing: Missing | None
 
 
-DEFAULTS: Final = Options(
-    n_components=ALL, whiten=False, standardize=False, half_life=math.inf, lags=0, missing="refuse"
-)
+SPECS: Final[dict[str, OptionSpec]] = {each.name: each.metadata["spec"] for each in fields(Options)}
+DEFAULTS: Final = Options(**{name: spec.default for name, spec in SPECS.items()})

@@ -1,77 +1,80 @@
-"""The maps to and from a model's scores, for callers that hold the model themselves."""
+"""The maps to and from a model's scores, for the server, the estimator and Dask alike."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from streampca._core.arrays import Array, Floats
+from streampca._core.blocks import block_rows, centred_blocks
+from streampca._core.columns import Order
 
-# A block of rows stays in the processor's cache between its centring and its product.
-_BLOCK_CELLS = 1 << 16
-# Fewer would make each product read its other matrix for too little work.
-_FEWEST_ROWS = 256
 # A frame's values lie column by column, and NumPy is slow on shorter runs than this.
-_LONG_RUN, _MOST_CELLS = 4096, 1 << 20
+_LONG_RUN, _LONG_RUN_BYTES = 4096, 8 << 20
 
 
-class Projection(NamedTuple):
-    """`axes` are the components as they act, and `spreads` what whitening divides scores by."""
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Works in float32 only if both the components and the rows are float32."""
 
     mean: Array
     scale: Array
-    axes: Floats
-    spreads: Floats
+    components: Floats
+    variances: Floats
+    whiten: bool
+    standardize: bool
+    # Fills the gaps in centred rows, for a model that imputes.
+    fill: Callable[[Floats], Floats] | None = None
 
-    @staticmethod
-    def of(
-        mean: Array,
-        scale: Array,
-        components: Floats,
-        variances: Floats,
-        *,
-        whiten: bool,
-        standardize: bool,
-    ) -> "Projection":
-        axes = acting(components, variances, whiten=whiten, standardize=standardize)
-        return Projection(
-            mean, scale, axes, np.sqrt(variances) if whiten else np.ones_like(variances)
-        )
+    @cached_property
+    def axes(self) -> Floats:
+        """The components as they are applied, which differs where there is no variance.
 
-    def forward(self) -> Array:
-        """The (d, k) matrix that takes centred rows to scores."""
-        divisors = np.where(self.spreads > 0, self.spreads, 1)[:, None]
-        return np.ascontiguousarray((self.axes / self.scale / divisors).T)
+        Whitening scores such a component 0, and standardizing ignores a constant column.
+        """
+        axes = self.components
+        if (varies := self.variances > 0).all():
+            return axes
+        if self.standardize:
+            axes = axes * axes[varies].any(axis=0)
+        return axes * varies[:, None] if self.whiten else axes
 
-    def backward(self) -> Array:
-        """The (k, d) matrix that takes scores to centred rows."""
-        return np.asarray(self.axes * self.spreads[:, None] * self.scale)
+    def reordered(self, order: Order) -> "Projection":
+        mean, scale = self.mean[order], self.scale[order]
+        return replace(self, mean=mean, scale=scale, components=self.components[:, order])
 
-
-def acting(components: Floats, variances: Floats, *, whiten: bool, standardize: bool) -> Floats:
-    """The components as the service applies them, which differs where there is no variance.
-
-    Whitening scores such a component 0, and standardizing ignores a constant column.
-    """
-    if (varies := variances > 0).all():
-        return components
-    if standardize:
-        components = components * components[varies].any(axis=0)
-    return components * varies[:, None] if whiten else components
-
-
-@np.errstate(all="ignore")
-def project(rows: Floats, mean: Floats, forward: Floats, scores: Floats) -> None:
-    """Fill `scores`, working in the type of `forward`. A value that is not finite reaches them."""
-    width, by_columns = rows.shape[1], rows.strides[0] < rows.strides[1]
-    fewest = min(_LONG_RUN, _MOST_CELLS // width) if by_columns else 0
-    step = max(_BLOCK_CELLS // width, fewest, _FEWEST_ROWS)
-    buffer = np.empty_like(rows[:step], dtype=forward.dtype, subok=False)
-    means = np.broadcast_to(mean, buffer.shape)
-    if len(rows) > 2 * step and buffer.size <= _BLOCK_CELLS and rows.flags.c_contiguous:
-        # NumPy then subtracts a block in one loop, where it would make one for each short row.
-        means = means.copy()
-    for start in range(0, len(rows), step):
-        block = rows[start : start + step]
+    @np.errstate(all="ignore")
+    def transform(self, rows: Floats, out: Floats | None = None) -> Floats:
+        """A value that is not finite reaches the scores, so they show whether a row was bad."""
+        dtype, width = np.promote_types(rows.dtype, self.components.dtype), rows.shape[1]
+        forward, mean = self._forward.astype(dtype, copy=False), self.mean.astype(dtype, copy=False)
+        scores = np.empty((len(rows), forward.shape[1]), dtype) if out is None else out
+        step = block_rows(width)
+        if rows.strides[0] < rows.strides[1]:
+            step = max(step, min(_LONG_RUN, block_rows(width, _LONG_RUN_BYTES)))
         # Centring first keeps a large offset from swamping the products.
-        centred = np.subtract(block, means[: len(block)], out=buffer[: len(block)])
-        np.matmul(centred, forward, out=scores[start : start + step])
+        for span, centred in centred_blocks(rows, mean, step):
+            np.matmul(self.fill(centred) if self.fill else centred, forward, out=scores[span])
+        if mean is not self.mean:
+            scores -= ((self.mean - mean) @ forward).astype(dtype)
+        return scores
+
+    @np.errstate(all="ignore")
+    def inverse_transform(self, scores: Floats, n_columns: int) -> Floats:
+        """The first `n_columns` of each row, which leaves out lagged ones."""
+        if self.whiten:
+            scores = scores * np.sqrt(self.variances)
+        rows: Floats = scores @ self.axes[:, :n_columns]
+        if self.standardize:
+            rows *= self.scale[:n_columns]
+        rows += self.mean[:n_columns]
+        return rows
+
+    @cached_property
+    def _forward(self) -> Array:
+        """The (d, k) matrix that takes centred rows to scores."""
+        forward: Array = np.divide(self.axes.T, self.scale[:, None], order="C")
+        if self.whiten:
+            forward /= np.sqrt(np.where(self.variances > 0, self.variances, 1))
+        return forward

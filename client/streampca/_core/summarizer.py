@@ -16,9 +16,8 @@ class Summarizer:
 
     def __init__(self, preprocessor: Preprocessor, prior: Moments | None = None) -> None:
         self.preprocessor, self._options = preprocessor, preprocessor.options
-        width = self._options.n_features(preprocessor.columns.count)
-        self._half_life = self._options.forgetting
-        self._gathered = Accumulator(width, self._half_life)
+        width = preprocessor.definition.n_features
+        self._gathered = Accumulator(width, self._options)
         self._prior = prior or Moments.empty(width) if self._options.missing == "impute" else None
         self._gaps = NO_GAPS
         self._before_batch = preprocessor.history, self._prior
@@ -37,10 +36,10 @@ class Summarizer:
             self.learn(block)
 
     def add_moments(self, moments: Moments, names: Names, half_life: float | None) -> None:
-        if self._options.lags or half_life != self._half_life:
+        if half_life != (own := self._options.forgetting) or self._options.lags:
             raise FailedPreconditionError(
-                f"the model has lags={self._options.lags} and half_life={self._half_life}, so it "
-                f"cannot take moments summed with half_life={half_life}; send the rows",
+                f"the model has lags={self._options.lags} and half_life={own}, so it cannot "
+                f"take moments summed with half_life={half_life}; send the rows",
                 "OPTIONS_CONFLICT",
             )
         order = Columns(moments.n_features, names).order_for(self.preprocessor.columns)
@@ -62,9 +61,9 @@ class Summarizer:
         if self._prior is None or not batch.n_samples:
             self._gathered.add(batch)
         elif np.isnan(batch.rows.sum()):
-            self._add(expected_moments(self._prior, batch, self._half_life))
+            self._add(expected_moments(self._prior, batch, self._options))
         else:
-            self._add(summarize(batch, self._half_life))
+            self._add(summarize(batch, self._options))
 
     def take(self, *, is_repeat: bool = False) -> tuple[Data, Gaps]:
         """End the batch. One that is known to be a repeat leaves no mark on those that follow."""
@@ -77,4 +76,4 @@ class Summarizer:
     def _add(self, moments: Moments) -> None:
         self._gathered.add(moments)
         if self._prior is not None:
-            self._prior = merge([self._prior, moments], self._half_life)
+            self._prior = merge([self._prior, moments], self._options)

@@ -3,22 +3,13 @@
 import signal
 import sys
 
-import structlog
-
 from streampca._core.errors import Error
+from streampca._core.logs import configure_logs
 from streampca._mqtt.settings import load
 
 
 def main() -> None:
-    renderer = structlog.dev.ConsoleRenderer(colors=False)
-    structlog.configure(
-        [
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            renderer if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
-        ],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
+    configure_logs()
     try:
         settings = load(sys.argv[1:])
         # Only now, so that a missing extra is one line and --help works without it.

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from streampca._core.arrays import Array, Floats
+from streampca._core.blocks import spans
 from streampca._core.errors import InvalidArgumentError
 from streampca._core.limits import check_width
 from streampca.v1 import pca_pb2 as pb
@@ -60,8 +61,7 @@ def read_vector(values: Sequence[float]) -> Array:
 
 def row_spans(n_rows: int, row_bytes: int) -> Iterator[slice]:
     """Spans of rows that each fill about one chunk. No rows still make one span."""
-    step = max(1, CHUNK_BYTES // max(row_bytes, 1))
-    return (slice(start, start + step) for start in range(0, max(n_rows, 1), step))
+    return spans(n_rows, max(1, CHUNK_BYTES // max(row_bytes, 1)))
 
 
 def _bad_matrix(message: pb.Matrix, needed: str, found: int) -> InvalidArgumentError:

@@ -6,11 +6,11 @@ Nothing is unpickled or decompressed, and no array is allocated that the file do
 import json
 import math
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from io import SEEK_END
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -18,26 +18,19 @@ from numpy.lib import format as npy
 from streampca._core.arrays import Array
 from streampca._core.columns import Columns
 from streampca._core.errors import InvalidArgumentError, ResourceExhaustedError, quote
-from streampca._core.limits import MAX_STATE_BYTES, check_name, check_state
+from streampca._core.limits import MAX_STATE_BYTES, check_name
 from streampca._core.options import DEFAULTS, Options
+from streampca._core.preprocessing import SeriesState
 from streampca._core.state import Moments
-from streampca._core.state.calibration_rows import CalibrationRows
-from streampca._core.state.moments import unpack_scatter
+from streampca._core.state.encoding import Fields, array_in, decode_moments, encode, value_in
 
 FORMAT, VERSION = "streampca-model", 1
 # The scatter, the components and the dormant components can each be as large as a state.
 MAX_FILE_BYTES = 4 * MAX_STATE_BYTES
 
 
-class Position(NamedTuple):
-    """Where a series stands: its last rows, and which of its recent rows raised an alarm."""
-
-    history: Array
-    recent_alarms: Array
-
-
 @dataclass(frozen=True, slots=True, eq=False)
-class Contents:
+class ModelFile:
     """Without components, the model takes those of a Fit."""
 
     options: Options
@@ -45,39 +38,34 @@ class Contents:
     moments: Moments
     components: Array
     dormant: Array
-    series: Mapping[str, Position] = field(default_factory=dict)
+    series: Sequence[SeriesState] = ()
     model_id: str = ""
     revision: int = 0
 
 
-def write(file: IO[bytes], contents: Contents) -> None:
-    moments = contents.moments
-    header = {
+def write(file: IO[bytes], contents: ModelFile) -> None:
+    fields = {
         "format": FORMAT,
         "version": VERSION,
         "model_id": contents.model_id,
         "revision": contents.revision,
         # JSON has no infinity.
-        "options": asdict(contents.options) | {"half_life": contents.options.forgetting},
+        "options": {n: None if v == math.inf else v for n, v in contents.options.given().items()},
         "n_columns": contents.columns.count,
         "feature_names": contents.columns.names,
-        "n_samples": moments.n_samples,
-        "total_weight": moments.total_weight,
-        "squared_weight": moments.squared_weight,
-        "is_factored": moments.is_factored,
-        "series": list(contents.series),
-    }
-    arrays: dict[str, Any] = {
-        "mean": moments.mean,
-        "mean_remainder": moments.mean_remainder,
-        "scatter": moments.scatter if moments.is_factored else moments.packed_scatter(),
+        "series": [each.name for each in contents.series],
         "components": contents.components,
         "dormant": contents.dormant,
-        **asdict(moments.calibration_rows),
+        **encode(contents.moments),
     }
-    for index, position in enumerate(contents.series.values()):
-        arrays |= {f"{name}_{index}": array for name, array in position._asdict().items()}
-    arrays = {name: np.ascontiguousarray(array, "<f8") for name, array in arrays.items()}
+    for index, each in enumerate(contents.series):
+        fields |= {f"history_{index}": each.history, f"recent_alarms_{index}": each.recent_alarms}
+    arrays: dict[str, Any] = {
+        name: np.ascontiguousarray(value, "<f8")
+        for name, value in fields.items()
+        if isinstance(value, np.ndarray)
+    }
+    header = {name: value for name, value in fields.items() if name not in arrays}
     text = json.dumps(header, ensure_ascii=False).encode()
     np.savez(file, header=np.frombuffer(text, np.uint8), **arrays)
 
@@ -88,32 +76,35 @@ def check(file: IO[bytes]) -> None:
         pass
 
 
-def read(file: IO[bytes]) -> Contents:
+def read(file: IO[bytes]) -> ModelFile:
     """Checks types and shapes. Whether the numbers could come from rows is left to the server."""
-    with _opened(file) as archive:
-        names = tuple(archive.texts("feature_names"))
-        columns = Columns(archive.value("n_columns", int), names)
+    with _opened(file) as fields:
+        columns = Columns(value_in(fields, "n_columns", int), _texts(fields, "feature_names"))
         columns.check()
-        options = Options(**archive.value("options", dict)).over(DEFAULTS)
+        options = Options(**value_in(fields, "options", dict)).over(DEFAULTS)
         options.check_fits(columns.count)
         width = options.n_features(columns.count)
+        if (n_samples := value_in(fields, "n_samples", int)) < 1:
+            raise ValueError(f"its n_samples is {quote(n_samples)}")
+        if (moments := decode_moments(fields)).n_features != width:
+            raise ValueError(f"its mean has {moments.n_features:,} columns, not {width:,}")
         series = {}
-        for index, name in enumerate(archive.texts("series")):
+        for index, name in enumerate(_texts(fields, "series")):
             if name:
                 check_name("series", name)
-            series[name] = Position(
-                archive.array(f"history_{index}", None, columns.count),
-                archive.array(f"recent_alarms_{index}", None),
+            history = array_in(fields, f"history_{index}", None, columns.count)
+            series[name] = SeriesState(
+                name, history, array_in(fields, f"recent_alarms_{index}", None)
             )
-        return Contents(
+        return ModelFile(
             options,
             columns,
-            _read_moments(archive, width),
-            archive.array("components", None, width),
-            archive.array("dormant", None, width),
-            series,
-            archive.value("model_id", str),
-            archive.value("revision", int),
+            moments,
+            array_in(fields, "components", None, width),
+            array_in(fields, "dormant", None, width),
+            list(series.values()),
+            value_in(fields, "model_id", str),
+            value_in(fields, "revision", int),
         )
 
 
@@ -130,41 +121,42 @@ def damaged(fault: object) -> InvalidArgumentError:
     )
 
 
-class _Archive:
+def _texts(fields: Fields, name: str) -> tuple[str, ...]:
+    values = tuple(value_in(fields, name, list))
+    if not all(isinstance(value, str) for value in values):
+        raise ValueError(f"its {name} are not all text")
+    return values
+
+
+class _Archive(dict[str, Any]):
+    """The header's values by name. `get` also finds arrays, and reads each when it is asked for."""
+
     def __init__(self, members: zipfile.ZipFile, n_bytes: int) -> None:
         self._members, self._unread = members, n_bytes
-        self.header = json.loads(self.array("header", None, dtype="u1").tobytes())
-        if not isinstance(self.header, dict) or self.header.get("format") != FORMAT:
+        if (text := self._read("header", "u1")) is None:
+            raise ValueError("it has no header")
+        header = json.loads(text.tobytes())
+        if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise ValueError(f"its header does not name the format {FORMAT!r}")
+        super().__init__(header)
 
-    def value(self, name: str, *kinds: type) -> Any:
-        if type(value := self.header.get(name)) not in kinds:
-            raise ValueError(f"its {name} is {quote(value)}")
-        return value
+    def get(self, name: str, default: Any = None) -> Any:
+        if name not in self and (array := self._read(name, "<f8")) is not None:
+            self[name] = array
+        return super().get(name, default)
 
-    def texts(self, name: str) -> list[str]:
-        values: list[str] = self.value(name, list)
-        if not all(isinstance(value, str) for value in values):
-            raise ValueError(f"its {name} are not all text")
-        return values
-
-    def array(self, name: str, *wanted: int | None, dtype: str = "<f8") -> Array:
-        """The array of this name and shape, where None allows any length."""
+    def _read(self, name: str, dtype: str) -> Array | None:
         try:
             member = self._members.getinfo(f"{name}.npy")
         except KeyError:
-            raise ValueError(f"it has no {name}") from None
+            return None
         if member.compress_type != zipfile.ZIP_STORED:
             raise ValueError(f"its {name} is compressed")
         with self._members.open(member) as stream:
             npy.read_magic(stream)
             shape, _, found = npy.read_array_header_1_0(stream)
-            if (
-                found != dtype
-                or len(shape) != len(wanted)
-                or any(want not in (None, have) for want, have in zip(wanted, shape, strict=True))
-            ):
-                raise ValueError(f"its {name} is an array of {found} with the shape {shape}")
+            if found != dtype:
+                raise ValueError(f"its {name} is an array of {found}")
             size = stream.tell() + math.prod(shape) * found.itemsize
             self._unread -= size
             if size != member.file_size or self._unread < 0:
@@ -179,7 +171,7 @@ def _opened(file: IO[bytes]) -> Iterator[_Archive]:
     try:
         with zipfile.ZipFile(file) as members:
             archive = _Archive(members, n_bytes)
-            if (version := archive.value("version", int)) == VERSION:
+            if (version := value_in(archive, "version", int)) == VERSION:
                 yield archive
                 return
     except (ResourceExhaustedError, MemoryError):
@@ -191,32 +183,4 @@ def _opened(file: IO[bytes]) -> Iterator[_Archive]:
         f"the model file has format {quote(version)}, and this release reads format {VERSION}; "
         "import it with the release that wrote it, or a later one",
         "MODEL_FILE_VERSION",
-    )
-
-
-def _read_moments(archive: _Archive, width: int) -> Moments:
-    if (n_samples := archive.value("n_samples", int)) < 1:
-        raise ValueError(f"its n_samples is {quote(n_samples)}")
-    check_state(n_samples, width)
-    if archive.value("is_factored", bool):
-        scatter = archive.array("scatter", None, width)
-        if len(scatter) >= min(n_samples, width):
-            raise ValueError(f"its scatter has {len(scatter):,} rows, too many for a factor")
-    else:
-        check_state(width, width)
-        packed = archive.array("scatter", width * (width + 1) // 2)
-        scatter = unpack_scatter(packed, width, is_factored=False)
-    return Moments(
-        n_samples,
-        float(archive.value("total_weight", float, int)),
-        float(archive.value("squared_weight", float, int)),
-        archive.array("mean", width),
-        archive.array("mean_remainder", width),
-        scatter,
-        CalibrationRows(
-            archive.array("recent", None, width),
-            archive.array("recent_weights", None),
-            archive.array("sample", None, width),
-            archive.array("sample_keys", None),
-        ),
     )

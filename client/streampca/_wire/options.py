@@ -2,10 +2,11 @@
 
 from streampca._core.errors import InvalidArgumentError
 from streampca._core.gaps import NO_GAPS, Gaps
-from streampca._core.options import ALL, Components, Missing, Options
+from streampca._core.options import ALL, SPECS, Components, Missing, Options
 from streampca.v1 import pca_pb2 as pb
 
-_PLAIN = "whiten", "standardize", "half_life", "lags"
+# The options whose fields in the proto have their own names and values.
+_PLAIN = [name for name in SPECS if name not in ("n_components", "missing")]
 _MISSING: dict[Missing | None, pb.Missing] = {
     None: pb.MISSING_UNSPECIFIED,
     "refuse": pb.MISSING_REFUSE,

@@ -6,7 +6,6 @@ import grpc
 from grpc import StatusCode
 
 from streampca._core import errors
-from streampca._wire.handshakes import explain
 
 _DOMAIN = "streampca"
 _CODES: dict[type[errors.Error], StatusCode] = {
@@ -26,6 +25,19 @@ _CODES: dict[type[errors.Error], StatusCode] = {
 _CLASSES = {code: kind for kind, code in _CODES.items()}
 # The text travels twice, once percent-encoded, and gRPC drops trailers of more than 8 KB.
 _MAX_TEXT_BYTES = 1500
+# What a failed TLS handshake means, by the first of these that gRPC's text holds.
+_ADVICE = {
+    "certificate has expired": "the server's certificate has expired",
+    "CERTIFICATE_VERIFY_FAILED": "the server's certificate is not from the authority in ca_file",
+    "Hostname Verification": "the server's certificate does not name this host",
+    "is not in peer certificate": "the server's certificate does not name this host",
+    "WRONG_VERSION_NUMBER": "this client uses TLS, and the server does not",
+}
+_HUNG_UP = "Socket closed", "Connection reset", "Broken pipe", "_ALERT_"
+
+
+def code_of(error: errors.Error) -> StatusCode:
+    return _CODES[type(error)]
 
 
 def encode_error(error: errors.Error) -> grpc.Status:
@@ -34,7 +46,7 @@ def encode_error(error: errors.Error) -> grpc.Status:
     from grpc_status import rpc_status
 
     text = str(error).encode()[:_MAX_TEXT_BYTES].decode(errors="ignore")
-    status = status_pb2.Status(code=_CODES[type(error)].value[0], message=text)
+    status = status_pb2.Status(code=code_of(error).value[0], message=text)
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.reason, domain=_DOMAIN))
     encoded: grpc.Status = rpc_status.to_status(status)
     return encoded
@@ -55,6 +67,18 @@ def decode_error(failure: Any, address: str) -> errors.Error:
     # Without our details it came from gRPC itself, and the address is what the caller must check.
     if code in (StatusCode.UNAVAILABLE, StatusCode.CANCELLED):
         return errors.UnavailableError(
-            f"cannot reach streampca at {address}: {explain(text)}", "UNREACHABLE"
+            f"cannot reach streampca at {address}: {_explain(text)}", "UNREACHABLE"
         )
     return kind(f"the call to streampca at {address} failed: {text}", code.name)
+
+
+def _explain(text: str) -> str:
+    """gRPC's text, after its likely cause if that lies with TLS.
+
+    >>> _explain("Tls handshake failed: WRONG_VERSION_NUMBER")
+    'this client uses TLS, and the server does not (Tls handshake failed: WRONG_VERSION_NUMBER)'
+    """
+    advice = next((advice for sign, advice in _ADVICE.items() if sign in text), None)
+    if advice is None and "failed to connect" in text and any(sign in text for sign in _HUNG_UP):
+        advice = "the server hung up; it may want TLS, or a valid client certificate"
+    return f"{advice} ({text})" if advice else text

@@ -7,7 +7,8 @@ or a credential.
 from streampca._core.extras import needs_extra
 
 with needs_extra("dask"):
+    from streampca.dask._chunk_scores import ChunkScores
     from streampca.dask._fit import fit
     from streampca.dask._transform import inverse_transform, transform
 
-__all__ = ["fit", "inverse_transform", "transform"]
+__all__ = ["ChunkScores", "fit", "inverse_transform", "transform"]

@@ -9,21 +9,13 @@ from dask.array.dispatch import concatenate_lookup
 from distributed.protocol.serialize import dask_serialize
 
 from streampca._client.results.scores import Scores, origin_of
-from streampca._core.arrays import Floats
 from streampca._core.gaps import Gaps
 
 
 class ChunkScores(Scores):
-    """Unpickling one imports this module, so whichever worker holds it knows the rules below."""
+    """The `Scores` of a Dask array. Unpickling one registers the rules below in that worker."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return carried, (self.view(np.ndarray), (self.model_id, self.revision), self.gaps)
-
-
-def carried(values: Floats, origin: tuple[str | None, int | None], gaps: Gaps) -> ChunkScores:
-    scores = values.view(ChunkScores)
-    (scores.model_id, scores.revision), scores.gaps = origin, gaps
-    return scores
+    __module__ = "streampca.dask"
 
 
 def _concatenate(chunks: Sequence[Any], axis: int = 0) -> Any:
@@ -32,7 +24,7 @@ def _concatenate(chunks: Sequence[Any], axis: int = 0) -> Any:
     if others or origin is None:
         return joined
     gaps = reduce(Gaps.plus, (chunk.gaps for chunk in chunks)) if axis == 0 else chunks[0].gaps
-    return carried(joined, origin, gaps)
+    return ChunkScores.of(joined, *origin, gaps)
 
 
 def _leave_to_pickle(_: ChunkScores) -> None:

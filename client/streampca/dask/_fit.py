@@ -1,9 +1,7 @@
 """One Fit from the summaries of all the partitions."""
 
 import math
-import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, Unpack
 
@@ -13,7 +11,6 @@ from dask.delayed import delayed
 
 from streampca._client.blocking.client import Client
 from streampca._client.calls.arguments import (
-    OptionArguments,
     read_names,
     read_options,
     request_id_or_new,
@@ -22,10 +19,16 @@ from streampca._client.calls.payload import DeferredPayload
 from streampca._client.calls.row_buffer import Payload, no_rows
 from streampca._client.results.model import Model
 from streampca._core.columns import Columns
-from streampca._core.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
+from streampca._core.errors import FailedPreconditionError, InvalidArgumentError
 from streampca._core.limits import check_state
-from streampca._core.options import Options
-from streampca.dask._partitions import Place, outline, pieces, weight_pieces, whole_rows
+from streampca._core.options import OptionArguments, Options
+from streampca.dask._partitions import (
+    Offset,
+    empty_table,
+    partitions,
+    weight_partitions,
+    whole_rows,
+)
 from streampca.dask._summaries import merge_summaries, summarize_partition
 
 # One merge takes in about this much, and at least two summaries.
@@ -53,7 +56,7 @@ def fit(
     if not isinstance(client, Client):
         kind = type(client)
         raise TypeError(f"got a {kind.__module__}.{kind.__name__}; give a streampca.Client")
-    asked, table = read_options(options), outline(X)
+    asked, table = read_options(options), empty_table(X)
     if asked.depends_on_earlier_rows:
         raise InvalidArgumentError(
             "with lags or missing='impute', a row depends on others, so partitions cannot be "
@@ -68,7 +71,7 @@ def fit(
         check_state(n_rows, columns.count)
 
     def pack(options: Options) -> Payload:
-        _check_may_write(client, model_id, timeout)
+        client.check_access(write=True, timeout=timeout)
         return _pack(X, sample_weight, columns, options)
 
     request_id = None if request_id is None else request_id_or_new(request_id)
@@ -82,34 +85,28 @@ def fit(
     )
 
 
-def _check_may_write(client: Client, model_id: str, timeout: float | None) -> None:
-    """A write that can change nothing, so that a token that only reads is refused early."""
-    with suppress(NotFoundError):
-        client.delete_tag(model_id, uuid.uuid4().hex, timeout=timeout)
-
-
 def _pack(X: Any, sample_weight: Any, columns: Columns, options: Options) -> Payload:
     if isinstance(X, da.Array):
-        X, places = whole_rows(X)
-        rows = pieces(X)
+        X, offsets = whole_rows(X)
+        rows = partitions(X)
     else:
-        rows = pieces(X)
-        places = [Place(number) for number in range(len(rows))]
-    weights = weight_pieces(sample_weight, X, rows)
+        rows = partitions(X)
+        offsets = [Offset(number) for number in range(len(rows))]
+    weights = weight_partitions(sample_weight, X, rows)
     summarize = delayed(partial(summarize_partition, columns=columns, options=options))
-    level = [summarize(*each) for each in zip(places, rows, weights, strict=True)]
+    level = [summarize(*each) for each in zip(offsets, rows, weights, strict=True)]
 
-    merge, step = partial(merge_summaries, options.forgetting), _fan_in(X, columns, len(level))
-    # Only neighbours merge, since fading and the recent witnesses go by the order of the rows.
+    merge, step = partial(merge_summaries, options), _fan_in(X, columns, len(level))
+    # Only neighbours merge, since fading and the calibration rows go by the order of the rows.
     while len(level) > step:
         level = [delayed(merge)(*level[i : i + step]) for i in range(0, len(level), step)]
     total = merge(*compute(*level))
     if total.moments is not None:
-        return Payload(total.moments, columns.names, options.forgetting, total.n_skipped)
-    if not total.n_skipped:
+        return Payload(total.moments, columns.names, options, total.gaps)
+    if not total.gaps.skipped_rows:
         raise no_rows()
     raise FailedPreconditionError(
-        f"all {total.n_skipped:,} rows have gaps, and were skipped", "TOO_FEW_ROWS"
+        f"all {total.gaps.skipped_rows:,} rows have gaps, and were skipped", "TOO_FEW_ROWS"
     )
 
 

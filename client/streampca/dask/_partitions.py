@@ -18,7 +18,7 @@ from streampca._core.errors import InvalidArgumentError
 _SMALLEST_BAND = 8 << 20
 
 
-class Place(NamedTuple):
+class Offset(NamedTuple):
     """Where some rows begin, in the partitions that the caller knows."""
 
     partition: int
@@ -26,14 +26,14 @@ class Place(NamedTuple):
 
 
 @contextmanager
-def blaming(place: Place) -> Iterator[None]:
+def naming_partition(offset: Offset) -> Iterator[None]:
     try:
         yield
     except InvalidArgumentError as error:
-        raise InvalidArgumentError(f"partition {place.partition}: {error}", error.reason) from None
+        raise InvalidArgumentError(f"partition {offset.partition}: {error}", error.reason) from None
 
 
-def outline(X: Any) -> Table:
+def empty_table(X: Any) -> Table:
     """A table of no rows with the type and columns of `X`. It has none if they are not known."""
     if isinstance(X, dd.DataFrame):
         return read_table(X._meta)
@@ -45,27 +45,27 @@ def outline(X: Any) -> Table:
     )
 
 
-def whole_rows(X: Any) -> tuple[Any, list[Place]]:
-    """The array with one chunk across its columns, and the place of each chunk."""
+def whole_rows(X: Any) -> tuple[Any, list[Offset]]:
+    """The array with one chunk across its columns, and the offset of each chunk."""
     heights, widths = X.chunks
-    places = [Place(number) for number in range(len(heights))]
+    offsets = [Offset(number) for number in range(len(heights))]
     if len(widths) == 1:
-        return X, places
+        return X, offsets
     if any(map(math.isnan, X.shape)):
         axes = {"j": X.shape[1]}
         joined = da.blockwise(
             np.asanyarray, "ij", X, "ik", new_axes=axes, concatenate=True, meta=X._meta
         )
-        return joined, places
+        return joined, offsets
     # Joined as they are, the chunks of an array that is cut only into columns would be all of it.
     most_cells = max(max(heights) * max(widths), _SMALLEST_BAND // X.itemsize)
     step = max(1, most_cells // X.shape[1])
-    places = [Place(i, row) for i, n in enumerate(heights) for row in range(0, n or 1, step)]
-    cut = tuple(min(step, heights[number] - row) for number, row in places)
-    return X.rechunk((cut, -1)), places
+    offsets = [Offset(i, row) for i, n in enumerate(heights) for row in range(0, n or 1, step)]
+    cut = tuple(min(step, heights[number] - row) for number, row in offsets)
+    return X.rechunk((cut, -1)), offsets
 
 
-def settled(frame: Any) -> Any:
+def unfused(frame: Any) -> Any:
     """The frame or series, safe from Dask's optimizer joining small files into one partition.
 
     That would renumber the partitions, and pair rows with the wrong partition of weights.
@@ -79,14 +79,14 @@ def settled(frame: Any) -> Any:
     return dd.from_graph(graph, frame._meta, frame.divisions, keys, "streampca-partition")
 
 
-def pieces(collection: Any) -> list[Any]:
+def partitions(collection: Any) -> list[Any]:
     """One delayed value for each partition."""
     if isinstance(collection, da.Array):
         return list(collection.to_delayed().ravel())
-    return list(settled(collection).to_delayed())
+    return list(unfused(collection).to_delayed())
 
 
-def weight_pieces(sample_weight: Any, X: Any, rows: Sequence[Any]) -> list[Any]:
+def weight_partitions(sample_weight: Any, X: Any, rows: Sequence[Any]) -> list[Any]:
     """The weights of each of `rows`, which are the pieces of `X`."""
     if sample_weight is None:
         return [None] * len(rows)
@@ -97,7 +97,7 @@ def weight_pieces(sample_weight: Any, X: Any, rows: Sequence[Any]) -> list[Any]:
             f"sample_weight has {weights.ndim} dimensions; give a number for each row",
             "INVALID_WEIGHT",
         )
-    own = pieces(weights) if is_lazy else []
+    own = partitions(weights) if is_lazy else []
     if len(own) == len(rows) and _known_lengths(weights) is _known_lengths(X) is None:
         return own
     lengths = _lengths(X, rows)
@@ -113,7 +113,7 @@ def weight_pieces(sample_weight: Any, X: Any, rows: Sequence[Any]) -> list[Any]:
         da.from_delayed(delayed(read_weights)(piece), (length,), np.float64)
         for piece, length in zip(own, given, strict=True)
     ]
-    return pieces(da.concatenate(parts).rechunk((lengths,)))
+    return partitions(da.concatenate(parts).rechunk((lengths,)))
 
 
 def _known_lengths(collection: Any) -> tuple[int, ...] | None:

@@ -1,22 +1,23 @@
 """The tasks of a fit. They only compute values, so one that runs twice counts once."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from streampca._client.calls.arguments import read_weights
 from streampca._client.tables import read_table
 from streampca._core.columns import Columns
-from streampca._core.gaps import has_gaps
+from streampca._core.gaps import NO_GAPS, Gaps, skip_gaps
 from streampca._core.options import Options
 from streampca._core.state import Batch, Moments, merge, summarize
-from streampca.dask._partitions import Place, blaming
+from streampca.dask._partitions import Offset, naming_partition
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class PartitionSummary:
     # None if no row was kept, since the width may then be unknown.
     moments: Moments | None
-    n_skipped: int = 0
+    gaps: Gaps = NO_GAPS
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it places tasks and spills results."""
@@ -24,26 +25,22 @@ class Summary:
 
 
 def summarize_partition(
-    place: Place, partition: Any, weights: Any, columns: Columns, options: Options
-) -> Summary:
-    with blaming(place):
+    offset: Offset, partition: Any, weights: Any, columns: Columns, options: Options
+) -> PartitionSummary:
+    with naming_partition(offset):
         table = read_table(partition)
-        batch = Batch(table.rows, read_weights(weights), table.names or columns.names, place.row)
+        batch = Batch(table.rows, read_weights(weights), table.names or columns.names, offset.row)
         if table.is_empty:
             batch.check_weights()
-            return Summary(None)
+            return PartitionSummary(None)
         # A data frame's partitions need not have the columns that it declares.
         order = table.columns.order_for(columns) if columns.count else None
-        if options.allows_gaps:
-            batch.may_have_gaps = True
-            batch.check()
-            if (gaps := has_gaps(batch.rows)).any():
-                batch = batch.where(~gaps)
-        moments = summarize(batch, options.forgetting).reordered(order) if batch.n_samples else None
-        return Summary(moments, len(table.rows) - batch.n_samples)
+        batch, gaps = skip_gaps(batch) if options.allows_gaps else (batch, NO_GAPS)
+        moments = summarize(batch, options).reordered(order) if batch.n_samples else None
+        return PartitionSummary(moments, gaps)
 
 
-def merge_summaries(half_life: float | None, *consecutive: Summary) -> Summary:
+def merge_summaries(options: Options, *consecutive: PartitionSummary) -> PartitionSummary:
     parts = [each.moments for each in consecutive if each.moments]
-    n_skipped = sum(each.n_skipped for each in consecutive)
-    return Summary(merge(parts, half_life) if parts else None, n_skipped)
+    gaps = reduce(Gaps.plus, (each.gaps for each in consecutive))
+    return PartitionSummary(merge(parts, options) if parts else None, gaps)

@@ -14,15 +14,16 @@ from dask.delayed import delayed
 from streampca._client.results.model import Model
 from streampca._client.results.scores import Origin, as_scores, labels_for, origin_of, score_names
 from streampca._client.tables import Table, read_table
-from streampca._core.arrays import Array, Floats
+from streampca._core.arrays import Floats
 from streampca._core.columns import Columns
 from streampca._core.errors import FailedPreconditionError, InvalidArgumentError, quote
 from streampca._core.gaps import NO_GAPS, Gaps, has_gaps
+from streampca._core.model import projection_of
 from streampca._core.options import Missing
-from streampca._core.projection import Projection, project
+from streampca._core.projection import Projection
 from streampca._core.state import Batch
-from streampca.dask._chunk_scores import carried
-from streampca.dask._partitions import Place, blaming, outline, settled, whole_rows
+from streampca.dask._chunk_scores import ChunkScores
+from streampca.dask._partitions import Offset, empty_table, naming_partition, unfused, whole_rows
 
 
 def transform(model: Model, X: Any) -> Any:
@@ -37,27 +38,19 @@ def transform(model: Model, X: Any) -> Any:
             "OPTIONS_CONFLICT",
         )
     columns = Columns(model.n_features, model.feature_names or ())
-    step = _Forward(
-        Origin(model.id, model.revision),
-        columns,
-        model.options.missing,
-        model.mean,
-        projection.forward(),
-    )
+    step = _Forward(Origin(model.id, model.revision), columns, model.options.missing, projection)
     return _over_partitions("transform", step, X, model.n_components)
 
 
 def inverse_transform(model: Model, scores: Any) -> Any:
     """Lazy scores back in the original columns. Those of another revision are refused."""
-    backward = _projection_of(model).backward()
-    width = model.n_features // (1 + (model.options.lags or 0))
+    projection, width = _projection_of(model), model.options.n_columns(model.n_features)
     step = _Backward(
         Origin(model.id, model.revision),
         Columns(model.n_components, score_names(model.n_components)),
         model.options.missing,
-        model.mean[:width],
-        backward[:, :width],
-        (model.feature_names or ())[:width],
+        projection,
+        Columns(width, (model.feature_names or ())[:width]),
     )
     return _over_partitions("inverse_transform", step, scores, width)
 
@@ -69,8 +62,7 @@ class _Step:
     origin: Origin
     columns: Columns
     missing: Missing | None
-    mean: Array
-    matrix: Array
+    projection: Projection
 
     def apply(self, partition: Any, first_row: int = 0) -> Any:
         raise NotImplementedError
@@ -101,16 +93,16 @@ class _Step:
 @dataclass(frozen=True, slots=True)
 class _Forward(_Step):
     def apply(self, partition: Any, first_row: int = 0) -> Any:
-        table, mean, matrix = read_table(partition), self.mean, self.matrix
+        table, projection = read_table(partition), self.projection
+        # The model is smaller to reorder than the rows are.
         if (order := table.columns.order_for(self.columns)) is not None:
-            # The model is smaller to reorder than the rows are.
-            mean, matrix = mean[order.argsort()], matrix[order.argsort()]
-        shape = len(table.rows), matrix.shape[1]
+            projection = projection.reordered(order.argsort())
+        shape = len(table.rows), len(projection.components)
         values = np.empty(shape, table.rows.dtype, "C" if table.frame is None else "F")
-        project(table.rows, mean, matrix, values)
+        projection.transform(table.rows, values)
         gaps = self._check(table, first_row, values)
         if table.frame is None:
-            return carried(values, self.origin, gaps)
+            return ChunkScores.of(values, *self.origin, gaps)
         frame = as_scores(values, table, self.origin, gaps)
         # pandas joins partitions' attributes only if all are equal.
         del frame.attrs["gaps"]
@@ -119,7 +111,7 @@ class _Forward(_Step):
 
 @dataclass(frozen=True, slots=True)
 class _Backward(_Step):
-    names: tuple[str, ...]
+    result: Columns
 
     def apply(self, partition: Any, first_row: int = 0) -> Any:
         if (origin := origin_of(partition)) not in (None, self.origin):
@@ -131,34 +123,32 @@ class _Backward(_Step):
         is_labelled = set(table.names) == set(self.columns.names)
         given = table.columns if is_labelled else Columns(table.columns.count)
         order = given.order_for(self.columns)
+        scores = table.rows if order is None else table.rows[:, order]
         with np.errstate(all="ignore"):
-            rows = table.rows @ (self.matrix if order is None else self.matrix[order.argsort()])
-            rows += self.mean
+            rows = self.projection.inverse_transform(scores, self.result.count)
             rows = rows.astype(table.rows.dtype, copy=False)
         self._check(table, first_row, rows)
-        return table.shaped(rows, labels_for(partition, self.names))
+        return table.shaped(rows, labels_for(partition, self.result.names))
 
 
 def _projection_of(model: Model) -> Projection:
     if not isinstance(model, Model):
         raise TypeError(f"got a {type(model).__name__}; give the Model from fit or get_model")
-    whiten, standardize = bool(model.options.whiten), bool(model.options.standardize)
-    arrays = model.mean, model.scale, model.components, model.explained_variance
-    return Projection.of(*arrays, whiten=whiten, standardize=standardize)
+    return projection_of(model)
 
 
 def _over_partitions(verb: str, step: _Step, X: Any, width: int) -> Any:
-    table, name = outline(X), f"streampca-{verb}"
+    table, name = empty_table(X), f"streampca-{verb}"
     if table.frame is not None:
         meta = step.apply(table.frame)
-        return settled(X).map_partitions(
+        return unfused(X).map_partitions(
             _on_frame, _shared(step), meta=meta, enforce_metadata=False, token=name
         )
     if table.columns.count:
         step.apply(table.rows)
-    X, places = whole_rows(X)
+    X, offsets = whole_rows(X)
     meta, chunks = np.empty((0, 0), table.rows.dtype), (X.chunks[0], width)
-    return X.map_blocks(_on_chunk, _shared((step, places)), meta=meta, chunks=chunks, token=name)
+    return X.map_blocks(_on_chunk, _shared((step, offsets)), meta=meta, chunks=chunks, token=name)
 
 
 def _shared(value: object) -> Any:
@@ -166,14 +156,14 @@ def _shared(value: object) -> Any:
     return delayed(value, name=f"streampca-model-{tokenize(value)}", traverse=False)
 
 
-def _on_chunk(chunk: Any, shared: tuple[_Step, list[Place]], block_id: Any = None) -> Any:
-    step, places = shared
-    with blaming(place := places[block_id[0]]):
-        return step.apply(chunk, place.row)
+def _on_chunk(chunk: Any, shared: tuple[_Step, list[Offset]], block_id: Any = None) -> Any:
+    step, offsets = shared
+    with naming_partition(offset := offsets[block_id[0]]):
+        return step.apply(chunk, offset.row)
 
 
 def _on_frame(frame: Any, step: _Step, partition_info: Any = None) -> Any:
-    with blaming(Place(partition_info["number"])):
+    with naming_partition(Offset(partition_info["number"])):
         return step.apply(frame)
 
 

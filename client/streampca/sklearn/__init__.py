@@ -1,4 +1,4 @@
-"""A scikit-learn estimator that the service solves."""
+"""A scikit-learn estimator whose model the service can keep."""
 
 from streampca._core.extras import needs_extra
 

@@ -1,8 +1,6 @@
 """The estimator's parameters, its learning, and what its copies inherit."""
 
-import copy
 import dataclasses
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Integral
@@ -20,11 +18,11 @@ from streampca._client.results.to_sklearn import fitted_attributes
 from streampca._client.transport.credentials import Credentials
 from streampca._core.columns import Columns
 from streampca._core.errors import Error, InvalidArgumentError
-from streampca._core.options import DEFAULTS, Options
+from streampca._core.options import DEFAULTS, SPECS, Options
 from streampca.sklearn._connections import Server
-from streampca.sklearn._dimension import most_likely_count, truncated
-from streampca.sklearn._fitted import FLOATS, Answers
-from streampca.sklearn._state import Home, Ledger
+from streampca.sklearn._mle import most_likely_count, truncated
+from streampca.sklearn._state import EstimatorState, ModelLocation
+from streampca.sklearn._transformer import FLOATS, FittedTransformer
 
 # After `partial_fit`, these wait until one of them is read.
 _DERIVED = {
@@ -33,16 +31,16 @@ _DERIVED = {
 }
 
 
-class PCA(Answers, BaseEstimator):  # type: ignore[misc]
+class PCA(FittedTransformer, BaseEstimator):  # type: ignore[misc]
     """Exact PCA, in place of scikit-learn's `PCA` and `IncrementalPCA`.
 
     `n_components` is a count, a share of the variance, "mle", or None for all. `standardize`
     divides each column by its standard deviation, and `half_life` forgets old rows.
 
-    `server` is an address, or several. It defaults to STREAMPCA_SERVER, and then to a private
-    server that lasts as long as this process. Nothing is stored there unless `model_id` is set, and
-    then only by this object: never by a clone, a copy or a pickle of it. `fit` overwrites a model
-    that others have written to only with `replace`.
+    It solves in this process. With `model_id` it also keeps the model on `server`, which is an
+    address or several. That defaults to STREAMPCA_SERVER, and then to a private server that lasts
+    as long as this process. Only this object writes the model: never a clone, a copy or a pickle of
+    it. `fit` overwrites a model that others have written to only with `replace`.
 
     `credentials` are the SDK's. A copy or a pickle leaves their `token` out, so give workers in
     other processes a `token_file`, or use the environment.
@@ -50,10 +48,11 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
     The other parameters are scikit-learn's. They choose among approximations, so they do nothing.
     """
 
+    __module__ = "streampca.sklearn"
     __metadata_request__partial_fit: ClassVar = {"check_input": metadata_routing.UNUSED}
     # The model ID that came with being copied, and so belongs to the original.
     _inherited_id: str | None = None
-    _ledger: Ledger | None = None
+    _state: EstimatorState | None = None
 
     def __init__(
         self,
@@ -85,63 +84,65 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn these rows in place of any before. A failure leaves the estimator as it was."""
         with self._learning(X, reset=True, fewest_rows=2) as X:
-            ledger, home = self._new_ledger(X), self._home()
-            if isinstance(count := ledger.options.n_components, int) and count > min(X.shape):
+            state, location = self._new_state(X), self._location()
+            if isinstance(count := state.options.n_components, int) and count > min(X.shape):
                 raise ValueError(
                     f"n_components={count} must be between 0 and "
                     f"min(n_samples, n_features)={min(X.shape)}"
                 )
             if self.n_components == "mle" and X.shape[0] < X.shape[1]:
                 raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
-            ledger.add(X)
-            if home is None:
-                model = self._solve(ledger)
+            state.add(X)
+            if location is None:
+                model = self._solve(state)
             else:
-                is_own = self._ledger is not None and self._ledger.is_only_author_of(home)
-                chosen = self._solve(ledger).components if self._counts_itself else None
-                model = ledger.store(home, chosen, fix_count=True, overwrite=self.replace or is_own)
-                ledger.home, ledger.revision = home, model.revision
-            self._move_to(ledger)
-            self._adopt(ledger, model)
+                is_own = self._state is not None and self._state.is_only_author_of(location)
+                chosen = self._solve(state).components if self._counts_itself else None
+                model = state.store(
+                    location, chosen, fix_count=True, overwrite=self.replace or is_own
+                )
+                state.location, state.revision = location, model.revision
+            self._move_to(state)
+            self._adopt(state, model)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, check_input: bool = True) -> Self:
         """Add rows, as few as one. Any batching gives the result of one `fit`."""
-        ledger, home = self._ledger, self._home()
-        with self._learning(X, reset=ledger is None, fewest_rows=1) as X:
-            if home and self._counts_itself:
+        state, location = self._state, self._location()
+        with self._learning(X, reset=state is None, fewest_rows=1) as X:
+            if location and self._counts_itself:
                 raise ValueError(
                     f"n_components={self.n_components!r} cannot be kept up in a stored model; "
                     "use fit, or leave model_id unset"
                 )
-            if ledger is None:
-                ledger = self._new_ledger(X)
+            if state is None:
+                state = self._new_state(X)
                 if (server := self._server()).addresses:
                     # Fail now, rather than at the first read after a long series of batches.
-                    server.client().list_models(prefix=uuid.uuid4().hex)
-            elif (self._options(), home) != (ledger.options, ledger.home):
+                    server.client().check_access()
+            elif (self._options(), location) != (state.options, state.location):
                 raise ValueError("the parameters have changed since the first rows; call fit")
-            ledger.home = home  # The credentials may be new.
-            ledger.add(X)
-            self._move_to(ledger)
+            state.location = location  # The credentials may be new.
+            state.add(X)
+            self._move_to(state)
         return self
 
     def publish(self, model_id: str, *, replace: bool = False) -> Model:
         """Store what has been learned as a model of its own, such as the best of a search."""
         check_is_fitted(self)
-        assert self._ledger is not None
-        exact = self._solve(self._ledger).components
+        assert self._state is not None
+        exact = self._solve(self._state).components
         signs = np.where(np.einsum("ij,ij->i", exact, self.components_) < 0, -1.0, 1.0)
-        home = Home(self._server(), model_id)
-        return self._ledger.store(
-            home, exact * signs[:, None], fix_count=self._counts_itself, overwrite=replace
+        location = ModelLocation(self._server(), model_id)
+        return self._state.store(
+            location, exact * signs[:, None], fix_count=self._counts_itself, overwrite=replace
         )
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _DERIVED or self._ledger is None:
+        if name not in _DERIVED or self._state is None:
             return object.__getattribute__(self, name)
         try:
-            self._adopt(self._ledger, self._solve(self._ledger))
+            self._adopt(self._state, self._solve(self._state))
         except Error as error:
             if error.reason != "TOO_FEW_ROWS":
                 raise
@@ -149,15 +150,21 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         return vars(self)[name]
 
     def __getstate__(self) -> dict[str, Any]:
-        # Solved now, it can answer where there is no server. If it cannot be, nothing is lost.
+        # A copy does not share the stored model, so it has to take that one's signs now.
         with suppress(Error):
             hasattr(self, "components_")
-        state = dict(super().__getstate__())
-        if self._ledger is not None:
-            state["_ledger"] = copy.copy(self._ledger)
+        saved = dict(super().__getstate__())
+        if self._state is not None:
+            saved["_state"] = self._state.encode()
         if isinstance(self.credentials, Credentials):
-            state["credentials"] = dataclasses.replace(self.credentials, token=None)
-        return state | self._inheritance()
+            saved["credentials"] = dataclasses.replace(self.credentials, token=None)
+        return saved | self._inheritance()
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        super().__setstate__(saved)
+        # Release 0.1.0 had the other name.
+        if encoded := self.__dict__.pop("_state", None) or saved.get("_state"):
+            self._state = EstimatorState.decode(encoded)
 
     def __sklearn_clone__(self) -> Any:
         clone = super().__sklearn_clone__()
@@ -165,7 +172,7 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         return clone
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._ledger is not None
+        return self._state is not None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -209,27 +216,29 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
         count: Any = self.n_components
         if self._counts_itself:
             count = None if count == "mle" else 1
-        shared: Any = {name: getattr(self, name) for name in ("whiten", "standardize", "half_life")}
+        shared: Any = {name: value for name, value in vars(self).items() if name in SPECS}
         return read_options(shared | {"n_components": count}).over(DEFAULTS)
 
     def _server(self) -> Server:
         return Server.named(self.server, self.credentials)
 
-    def _home(self) -> Home | None:
+    def _location(self) -> ModelLocation | None:
         if self.model_id is None or self.model_id == self._inherited_id:
             return None
-        return Home(self._server(), self.model_id)
+        return ModelLocation(self._server(), self.model_id)
 
     def _inheritance(self) -> dict[str, str]:
         return {} if self.model_id is None else {"_inherited_id": self.model_id}
 
-    def _new_ledger(self, X: Any) -> Ledger:
+    def _new_state(self, X: Any) -> EstimatorState:
         options = self._options()
         options.check_fits(X.shape[1])
-        return Ledger(options, Columns(X.shape[1], tuple(getattr(self, "feature_names_in_", ()))))
+        return EstimatorState(
+            options, Columns(X.shape[1], tuple(getattr(self, "feature_names_in_", ())))
+        )
 
-    def _solve(self, ledger: Ledger) -> Model:
-        model = ledger.solve(self._server())
+    def _solve(self, state: EstimatorState) -> Model:
+        model = state.solve()
         if not self._counts_itself:
             return model
         if self.n_components != "mle":
@@ -238,13 +247,13 @@ class PCA(Answers, BaseEstimator):  # type: ignore[misc]
             raise NotFittedError("n_components='mle' needs as many rows as there are columns")
         return truncated(model, most_likely_count(model.explained_variance, model.total_weight))
 
-    def _move_to(self, ledger: Ledger) -> None:
+    def _move_to(self, state: EstimatorState) -> None:
         for name in _DERIVED & vars(self).keys():
             delattr(self, name)
-        self._ledger, self.n_samples_seen_ = ledger, ledger.n_samples
-        self.revision_ = ledger.revision or None
+        self._state, self.n_samples_seen_ = state, state.n_samples
+        self.revision_ = state.revision or None
 
-    def _adopt(self, ledger: Ledger, model: Model) -> None:
-        variances = ledger.moments().sums_of_squares() / model.total_weight
+    def _adopt(self, state: EstimatorState, model: Model) -> None:
+        variances = state.moments().scatter.diagonal() / model.total_weight
         found = fitted_attributes(model, self._dtype)
         self.__dict__.update(found, scale_=model.scale.copy(), var_=variances)

@@ -858,3 +858,13 @@ class CallStreamResponse(_message.Message):
     score: ScoreResponse
     get_model: GetModelResponse
     def __init__(self, transform: _Optional[_Union[TransformResponse, _Mapping]] = ..., inverse_transform: _Optional[_Union[InverseTransformResponse, _Mapping]] = ..., partial_fit: _Optional[_Union[PartialFitResponse, _Mapping]] = ..., score: _Optional[_Union[ScoreResponse, _Mapping]] = ..., get_model: _Optional[_Union[GetModelResponse, _Mapping]] = ...) -> None: ...
+
+class CheckAccessRequest(_message.Message):
+    __slots__ = ("write",)
+    WRITE_FIELD_NUMBER: _ClassVar[int]
+    write: bool
+    def __init__(self, write: bool = ...) -> None: ...
+
+class CheckAccessResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

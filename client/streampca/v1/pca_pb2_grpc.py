@@ -166,6 +166,11 @@ class PcaServiceStub(object):
                 request_serializer=streampca_dot_v1_dot_pca__pb2.CallStreamRequest.SerializeToString,
                 response_deserializer=streampca_dot_v1_dot_pca__pb2.CallStreamResponse.FromString,
                 _registered_method=True)
+        self.CheckAccess = channel.unary_unary(
+                '/streampca.v1.PcaService/CheckAccess',
+                request_serializer=streampca_dot_v1_dot_pca__pb2.CheckAccessRequest.SerializeToString,
+                response_deserializer=streampca_dot_v1_dot_pca__pb2.CheckAccessResponse.FromString,
+                _registered_method=True)
 
 
 class PcaServiceServicer(object):
@@ -366,6 +371,13 @@ class PcaServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckAccess(self, request, context):
+        """Does nothing, so that a caller can test its connection and its token before long work.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PcaServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -493,6 +505,11 @@ def add_PcaServiceServicer_to_server(servicer, server):
                     servicer.CallStream,
                     request_deserializer=streampca_dot_v1_dot_pca__pb2.CallStreamRequest.FromString,
                     response_serializer=streampca_dot_v1_dot_pca__pb2.CallStreamResponse.SerializeToString,
+            ),
+            'CheckAccess': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckAccess,
+                    request_deserializer=streampca_dot_v1_dot_pca__pb2.CheckAccessRequest.FromString,
+                    response_serializer=streampca_dot_v1_dot_pca__pb2.CheckAccessResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1177,6 +1194,33 @@ class PcaService(object):
             '/streampca.v1.PcaService/CallStream',
             streampca_dot_v1_dot_pca__pb2.CallStreamRequest.SerializeToString,
             streampca_dot_v1_dot_pca__pb2.CallStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckAccess(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/streampca.v1.PcaService/CheckAccess',
+            streampca_dot_v1_dot_pca__pb2.CheckAccessRequest.SerializeToString,
+            streampca_dot_v1_dot_pca__pb2.CheckAccessResponse.FromString,
             options,
             channel_credentials,
             insecure,

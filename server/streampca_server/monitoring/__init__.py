@@ -1,7 +1,7 @@
 """Process monitoring: statistics of rows under a model, and limits that hold on fresh rows.
 
-Limits come in two steps. `basis` gives each statistic its null on a fresh Gaussian row, from the
-moments alone, and so a neg_log_p z = -log p that would be exponential. `calibration` learns from
-held-out witnesses how z really behaves, and may only raise the limits. Before that, `wander` makes
-room in the distance for sensors too slow to have shown their range.
+`basis` gives each statistic its null distribution on a fresh Gaussian row, from the moments alone.
+Under that distribution, −log p is exponential. `slow_sensors` widens the distance for sensors that
+are too slow to have shown their range. `calibration` then learns how −log p really behaves on
+held-out calibration rows, and may only raise the limits.
 """

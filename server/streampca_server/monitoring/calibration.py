@@ -1,4 +1,4 @@
-"""Statistics of the witnesses under models that have not seen them."""
+"""Statistics of the calibration rows under models that have not seen them."""
 
 import math
 from dataclasses import replace
@@ -8,9 +8,8 @@ import numpy as np
 
 from streampca._core.arrays import Array
 from streampca._core.options import Options
-from streampca._core.state import Moments
+from streampca._core.state import DenseScatter, Moments
 from streampca_server.monitoring.basis import N_STATISTICS, Basis, basis_of
-from streampca_server.monitoring.recent import recent_rows
 from streampca_server.monitoring.tails import Tail, tail_of
 
 MIN_ROWS = 20
@@ -19,17 +18,17 @@ _SMALLEST_FOLD = 10
 # A sensor with less than this share of its variance outside a block moved only there.
 _LONE_SHARE = 0.1
 
-# For each statistic, a tail from each kind of witness. They are in neg_log_ps, so they also suit
-# a slightly later basis.
+# For each statistic, a tail from the recent rows and one from the sample. They are in units of
+# −log p, so they also suit a slightly later basis.
 Calibration = tuple[tuple[Tail, ...], ...]
 
 
-def calibrate(moments: Moments, options: Options, basis: Basis, wander: Array) -> Calibration:
-    witnesses = moments.calibration_rows
-    evidence = [_held_out(moments, options, basis, wander)] if basis.n_resolved else []
-    if moments.effective_rows > 2 * len(witnesses.recent):
+def calibrate(moments: Moments, options: Options, basis: Basis, slow: Array) -> Calibration:
+    kept = moments.calibration_rows
+    evidence = [_held_out(moments, options, basis, slow)] if basis.n_resolved else []
+    if moments.effective_rows > 2 * len(kept.recent):
         # Among so many rows, having seen one makes little difference to its statistics.
-        evidence.append(basis.statistics(witnesses.sample))
+        evidence.append(basis.statistics(kept.sample))
     evidence = [statistics for statistics in evidence if len(statistics) >= MIN_ROWS]
     return tuple(
         tuple(tail_of(null.neg_log_p_at(rows[:, index])) for rows in evidence) if null else ()
@@ -37,19 +36,19 @@ def calibrate(moments: Moments, options: Options, basis: Basis, wander: Array) -
     )
 
 
-def _held_out(moments: Moments, options: Options, basis: Basis, wander: Array) -> Array:
+def _held_out(moments: Moments, options: Options, basis: Basis, slow: Array) -> Array:
     """Score each block of the recent rows with the model that lacks that block.
 
     Blocks are contiguous, because a slow sensor makes a row nearly a copy of its neighbours.
     """
-    rows, weights = recent_rows(moments, options)
+    rows, weights = moments.calibration_rows.current(options)
     found = [np.empty((0, N_STATISTICS))]
     if len(rows) < MIN_ROWS:
         return found[0]
     centred = basis.centred(rows) - moments.mean_remainder
     # Imputed values add nothing, so a row with gaps is scaled up to a whole one.
     seen = np.maximum(1 - np.isnan(rows).sum(axis=1, keepdims=True) / rows.shape[1], 0.5)
-    whole = replace(moments, scatter=moments.full_scatter())
+    whole = replace(moments, scatter=DenseScatter(moments.scatter.matrix()))
     # Blocks of at most a tenth of the model's rows, so a long history needs only one.
     folds = min(_FOLDS, math.ceil(_FOLDS * len(rows) / moments.effective_rows - 1e-9))
     lags = options.lags or 0
@@ -58,7 +57,7 @@ def _held_out(moments: Moments, options: Options, basis: Basis, wander: Array) -
         out = slice(max(start - lags, 0), stop + lags)
         if (rest := _without(whole, centred[out], weights[out])) is None:
             continue
-        fold = basis_of(rest, options, like=basis).widened(wander)
+        fold = basis_of(rest, options, like=basis).widened(slow)
         # With fewer rows, the fold's statistics run higher by a known factor.
         nulls = zip(basis.nulls, fold.nulls, strict=True)
         factors = [full.mean / less.mean if full and less else 1.0 for full, less in nulls]
@@ -76,14 +75,14 @@ def _without(whole: Moments, centred: Array, weights: Array) -> Moments | None:
         return None
     shift = weights @ centred / weight
     weighted = centred * np.sqrt(weights)[:, None]
-    scatter = whole.scatter - weighted.T @ weighted - np.outer(shift, shift) * weight
+    scatter = whole.scatter.matrix() - weighted.T @ weighted - np.outer(shift, shift) * weight
     # A sensor that moved only in this block, as at one change of setpoint, must not blind the rest.
     squares = whole.scatter.diagonal()
     lone = np.flatnonzero(scatter.diagonal() < _LONE_SHARE * squares)
     scatter[lone, lone] = squares[lone]
     roots = np.sqrt(squares)
     scatter[roots == 0] = scatter[:, roots == 0] = 0
-    # Only witnesses that were never among the rows can take away more than there was.
+    # Only calibration rows that were never learned can take away more than there was.
     if not (np.abs(scatter) <= np.outer(2 * roots, roots)).all():
         return None
     return replace(
@@ -92,5 +91,5 @@ def _without(whole: Moments, centred: Array, weights: Array) -> Moments | None:
         total_weight=weight,
         squared_weight=squared,
         mean=whole.mean - shift,
-        scatter=scatter,
+        scatter=DenseScatter(scatter),
     )

@@ -1,4 +1,4 @@
-"""Monitors for Score, made from a revision's moments and cached, and drift between revisions."""
+"""Detectors for Score, made from a revision's moments and cached, and drift between revisions."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from typing import TypeVar
 from streampca._core.definition import Definition
 from streampca._core.errors import FailedPreconditionError, InvalidArgumentError, quote
 from streampca_server.monitoring.detector import Detector, check_can_score, detector_of
-from streampca_server.monitoring.drift import Drift, drift_between
+from streampca_server.monitoring.drift import DriftStatistics, drift_between
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.reader import Reader, RevisionRef, resolve
 from streampca_server.registry.single_flight import SingleFlight
@@ -43,7 +43,7 @@ class DetectorCache:
         self._store, self._cache, self._reader = store, cache, reader
         self._builds = SingleFlight(self._build)
 
-    async def watch(self, ref: RevisionRef) -> CachedDetector:
+    async def get(self, ref: RevisionRef) -> CachedDetector:
         now = time.monotonic()
         row, revision, _ = await self._store.quick_read(lambda db: resolve(db, ref))
         key = row.id, _LATEST if ref.means_latest else revision
@@ -54,18 +54,18 @@ class DetectorCache:
             return known
         if known and known.revision >= row.origin and now - known.as_of <= ref.max_staleness:
             return known
-        return await self._builds.join_until(key, lambda watch: watch.revision >= revision)
+        return await self._builds.join_until(key, lambda cached: cached.revision >= revision)
 
-    async def watch_for_learning(self, model_id: str) -> CachedDetector:
+    async def get_for_learning(self, model_id: str) -> CachedDetector:
         """A detector that lacks only a small share of what the model has learned."""
         row = await self._store.quick_read(lambda db: models.find(db, model_id))
         if row is None:
             raise FailedPreconditionError("the model has no rows yet", "TOO_FEW_ROWS")
 
-        def is_recent(watch: CachedDetector) -> bool:
+        def is_recent(cached: CachedDetector) -> bool:
             # A later revision may be that of a smaller model, which has replaced this one.
-            return watch.revision >= row.revision or (
-                watch.revision >= row.origin and row.n_samples < watch.detector.refresh_at
+            return cached.revision >= row.revision or (
+                cached.revision >= row.origin and row.n_samples < cached.detector.refresh_at
             )
 
         key = model_id, _LEARNING
@@ -75,7 +75,7 @@ class DetectorCache:
             known if known and is_recent(known) else await self._builds.join_until(key, is_recent)
         )
 
-    async def drift(self, base: RevisionRef) -> tuple[ModelState, ModelState, Drift]:
+    async def drift(self, base: RevisionRef) -> tuple[ModelState, ModelState, DriftStatistics]:
         """The earlier state, the latest, and the drift between them."""
         if not (base.revision or base.tag):
             raise InvalidArgumentError(
@@ -108,9 +108,9 @@ class DetectorCache:
         )
         if served is None and purpose <= 0:
             return None
-        watch = CachedDetector(state.revision, state.definition, detector, as_of)
-        self._cache.put(key, watch)
-        return watch
+        cached = CachedDetector(state.revision, state.definition, detector, as_of)
+        self._cache.put(key, cached)
+        return cached
 
     async def _solve(self, state: ModelState, work: Callable[[], T]) -> T:
         width = state.moments.n_features

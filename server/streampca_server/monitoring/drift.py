@@ -14,14 +14,16 @@ from streampca_server.monitoring.detector import check_can_score
 
 
 @dataclass(frozen=True, slots=True)
-class Drift:
+class DriftStatistics:
     angles: Array
     mean_distance: float
     mean_shift: Array
     variance_ratios: Array
 
 
-def drift_between(then: Moments, before: Options, now: Moments, options: Options) -> Drift:
+def drift_between(
+    then: Moments, before: Options, now: Moments, options: Options
+) -> DriftStatistics:
     check_can_score(then)
     old, new = decompose(then, before), decompose(now, options)
     # Components without variance point anywhere, so they are left out.
@@ -31,8 +33,8 @@ def drift_between(then: Moments, before: Options, now: Moments, options: Options
     basis = basis_of(then, before)
     gap = (now.mean - then.mean) + (now.mean_remainder - then.mean_remainder)
     resolved = basis.axes[:, : basis.n_resolved]
-    covariance = resolved.T @ now.full_scatter() @ resolved / (now.total_weight - 1)
-    return Drift(
+    covariance = resolved.T @ now.scatter.matrix() @ resolved / (now.total_weight - 1)
+    return DriftStatistics(
         angles,
         float(np.linalg.norm(gap @ basis.axes)),
         gap / np.where(old.deviations > 0, old.deviations, 1.0),

@@ -1,4 +1,4 @@
-"""The null of a weighted sum of squares, on a Gaussian row that the model has not seen."""
+"""The distribution of a weighted sum of squares, on a Gaussian row that the model has not seen."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,7 +65,7 @@ class NullDistribution:
 
     @cached_property
     def _table(self) -> tuple[Array, Array]:
-        """Surprises and the statistic at each, carried on as a straight line."""
+        """Values of −log p and the statistic at each, extended by a straight line."""
         neg_log_ps = _TABULATED_NEG_LOG_PS
         beta = betaincinv(self.error_dof / 2, self.dof / 2, np.exp(-neg_log_ps))
         values = self.shift + self.scale * self.error_dof / self.dof * (1 / beta - 1)

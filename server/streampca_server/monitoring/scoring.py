@@ -1,4 +1,4 @@
-"""One batch through a detector: statistics, blame and, for a model that learns, what to withhold."""
+"""One batch through a detector: its statistics, its worst sensors, and the rows not to learn."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from streampca._core.arrays import Array, Mask
+from streampca._core.blocks import by_blocks
 from streampca._core.gaps import NO_GAPS, Gaps
 from streampca._core.preprocessing import Preprocessor
 from streampca._core.state import Batch
@@ -15,21 +16,15 @@ from streampca_server.monitoring.basis import DISTANCE, N_STATISTICS
 from streampca_server.monitoring.detector import Detector
 
 
-@dataclass(slots=True)
-class Student:
-    """Where healthy rows go, and a 0 or 1 for whether each of the last rows alarmed."""
-
-    feed: Summarizer
-    recent_alarms: Array
-
-
 @dataclass(frozen=True, slots=True)
-class Scored:
+class ScoredBatch:
     statistics: Array
     # For each row, its worst sensors' columns and their contributions.
     sensors: np.typing.NDArray[np.intp]
     contributions: Array
     withheld: Mask
+    # A 0 or 1 for whether each of the series' last rows alarmed.
+    recent_alarms: Array
     gaps: Gaps
 
 
@@ -38,9 +33,10 @@ def score(
     preprocessor: Preprocessor,
     batch: Batch,
     top: int,
-    student: Student | None,
-) -> Scored:
-    """Without a detector, the statistics are NaN and every row is learned."""
+    summarizer: Summarizer | None,
+    recent_alarms: Array,
+) -> ScoredBatch:
+    """Healthy rows go to `summarizer`. Without a detector all do, and the statistics are NaN."""
     n_rows, options = batch.n_samples, preprocessor.options
     top = min(top, preprocessor.columns.count)
     statistics = np.full((n_rows, N_STATISTICS), np.nan)
@@ -50,15 +46,16 @@ def score(
         span = slice(start, start := start + len(block.rows))
         gaps = gaps.plus(block.gaps)
         if detector:
-            statistics[span] = block.apply(detector.basis.statistics)
+            statistics[span] = block.apply(partial(by_blocks, detector.basis.statistics))
         if detector and top:
-            falls = block.apply(partial(detector.basis.contributions, lags=options.lags or 0))
+            of_rows = partial(detector.basis.contributions, lags=options.lags or 0)
+            falls = block.apply(partial(by_blocks, of_rows))
             sensors[span] = np.argsort(-falls, axis=1)[:, :top]
             contributions[span] = np.take_along_axis(falls, sensors[span], axis=1)
-        if detector and student:
-            withheld[span], student.recent_alarms = learning_gate.withheld(
-                detector, options.forgetting, statistics[span, DISTANCE], student.recent_alarms
+        if detector and summarizer:
+            withheld[span], recent_alarms = learning_gate.withheld(
+                detector, options.forgetting, statistics[span, DISTANCE], recent_alarms
             )
-        if student:
-            student.feed.learn(block, withheld[span])
-    return Scored(statistics, sensors, contributions, withheld, gaps)
+        if summarizer:
+            summarizer.learn(block, withheld[span])
+    return ScoredBatch(statistics, sensors, contributions, withheld, recent_alarms, gaps)

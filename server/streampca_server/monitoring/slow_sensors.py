@@ -10,7 +10,6 @@ import numpy as np
 from streampca._core.arrays import Array
 from streampca._core.options import Options
 from streampca._core.state import Moments
-from streampca_server.monitoring.recent import recent_rows
 
 _BLOCKS = 20
 # With m independent values, fewer than _ENOUGH, the slow variance is added (_ENOUGH / m)² - 1
@@ -22,11 +21,11 @@ _FOLLOWS = 3.0
 _EXPLAINED = 1e-9
 
 
-def wander_of(moments: Moments, options: Options) -> Array:
+def slow_covariance_factor(moments: Moments, options: Options) -> Array:
     """Rows M, often none, such that MᵀM is the covariance to allow for beyond the model's."""
     n_copies = 1 + (options.lags or 0)
     n_sensors = moments.n_features // n_copies
-    rows = recent_rows(moments, options)[0][:, :n_sensors]
+    rows = moments.calibration_rows.current(options)[0][:, :n_sensors]
     if len(rows) < 2 * _BLOCKS:
         return np.empty((0, moments.n_features))
     levels = _block_means(rows, moments.mean[:n_sensors])
@@ -34,8 +33,8 @@ def wander_of(moments: Moments, options: Options) -> Array:
     levels /= np.where(units > 0, units, 1)
     # A model that is longer than its recent rows has seen as many more values.
     spans = max(1.0, moments.effective_rows / len(rows))
-    # CalibrationRows far outside the moments, as a sender may make up, do not set the size of a move.
-    deviations = np.sqrt(moments.sums_of_squares()[:n_sensors] / moments.total_weight)
+    # A caller may make up calibration rows far outside the moments, so the size is capped.
+    deviations = np.sqrt(moments.scatter.diagonal()[:n_sensors] / moments.total_weight)
     return np.tile(_moves(levels, spans) * np.minimum(units, _BLOCKS * deviations), n_copies)
 
 

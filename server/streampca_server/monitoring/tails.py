@@ -1,4 +1,4 @@
-"""How surprising the rarest healthy rows really are."""
+"""The real distribution of −log p on the rarest healthy rows."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ _CHANCE, _CERTAIN = 1.0, 2.5
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tail:
-    """The neg_log_p that is passed at each true rate, as -log(rate) rises."""
+    """The −log p that is passed at each true rate, as -log(rate) rises."""
 
     log_rarities: Array
     neg_log_ps: Array
@@ -38,13 +38,13 @@ def tail_of(neg_log_ps: Array) -> Tail:
 
     A limit is the highest of several estimates, so their noise alone would otherwise raise it.
     """
-    if not (doubt := _doubt(neg_log_ps)):
+    if not (weight := _evidence_against_null(neg_log_ps)):
         return _GAUSSIAN
     seen = _pareto_tail(neg_log_ps)
-    return Tail(seen.log_rarities, doubt * seen.neg_log_ps + (1 - doubt) * seen.log_rarities)
+    return Tail(seen.log_rarities, weight * seen.neg_log_ps + (1 - weight) * seen.log_rarities)
 
 
-def _doubt(neg_log_ps: Array) -> float:
+def _evidence_against_null(neg_log_ps: Array) -> float:
     """From 0 to 1. Under the null, max(z + log p, 0) has mean p and variance p (2 - p)."""
     shares = _TESTED_SHARES
     excess = np.maximum(neg_log_ps + np.log(shares)[:, None], 0).mean(axis=1) - shares

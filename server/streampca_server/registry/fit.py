@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 from streampca._core.definition import Definition, parse_definition
 from streampca._core.errors import (
@@ -13,7 +13,8 @@ from streampca._core.errors import (
     quote,
 )
 from streampca._core.limits import check_name
-from streampca._core.options import Options
+from streampca._core.options import SPECS, Options
+from streampca._core.preprocessing import SeriesState
 from streampca._core.solver.decomposition import Decomposition, decompose
 from streampca._core.state import Accumulator, Data, Moments
 from streampca_server.registry import idempotency, snapshots, update_log
@@ -23,7 +24,6 @@ from streampca_server.registry.reader import Reader, RevisionRef
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.registry.updates import Update
 from streampca_server.storage import models, series
-from streampca_server.storage.series import SeriesState
 from streampca_server.storage.store import Store
 from streampca_server.storage.transaction import Transaction
 
@@ -154,11 +154,11 @@ def _admit(db: Transaction, target: FitTarget) -> int:
 def _common(sources: dict[str, Definition], options: Options) -> Definition:
     """The definition of a merged model: the options asked for, and otherwise the sources'."""
     each = [options.over(source.options) for source in sources.values()]
-    for field in fields(Options):
-        if len(values := sorted({repr(getattr(o, field.name)) for o in each})) > 1:
-            advice = "they cannot be merged" if field.name == "lags" else "say which to use"
+    for name in SPECS:
+        if len(values := sorted({repr(getattr(o, name)) for o in each})) > 1:
+            advice = "they cannot be merged" if name == "lags" else "say which to use"
             raise FailedPreconditionError(
-                f"the sources differ in {field.name} ({', '.join(values[:5])}); {advice}",
+                f"the sources differ in {name} ({', '.join(values[:5])}); {advice}",
                 "OPTIONS_CONFLICT",
             )
     for source_id, source in sources.items():

@@ -12,15 +12,15 @@ from streampca._core.limits import MAX_VALUE
 from streampca._core.solver.decomposition import Decomposition
 from streampca._core.state import Moments
 from streampca._core.state.validation import check_moments
-from streampca._wire.model_file import Contents, damaged
+from streampca._wire.model_file import ModelFile, damaged
 
 _SLACK = 1e-6
-# The gate's window.
+# The window of `learning_gate`.
 _MOST_ALARMS = 100
 
 
 @np.errstate(all="ignore")
-def check_contents(contents: Contents) -> None:
+def check_contents(contents: ModelFile) -> None:
     options, moments = contents.options, contents.moments
     if options.missing == "impute":
         kept = moments.calibration_rows
@@ -30,7 +30,7 @@ def check_contents(contents: Contents) -> None:
     for name, rows in (("components", contents.components), ("dormant", contents.dormant)):
         if not (np.abs(np.einsum("ij,ij->i", rows, rows) - 1) <= _SLACK).all():
             raise damaged(f"its {name} are not unit vectors")
-    for history, alarms in contents.series.values():
+    for _, history, alarms in contents.series:
         sizes = np.abs(history[~np.isnan(history)] if options.allows_gaps else history)
         if len(history) > (options.lags or 0) or not (sizes <= MAX_VALUE).all():
             raise damaged("the last rows of a series do not suit its options")
@@ -46,9 +46,7 @@ def with_components(found: Decomposition, moments: Moments, components: Array) -
     weights = np.random.default_rng(0).standard_normal(len(components))
     mixture = weights @ components
     units = np.where(found.deviations > 0, 1 / found.scale, 0)
-    image = moments.scatter @ (mixture * units)
-    if moments.is_factored:
-        image = image @ moments.scatter
+    image = moments.scatter.times(mixture * units)
     error = image * units / (moments.total_weight - 1)
     error -= (weights * found.explained_variance) @ components
     slack = _SLACK * np.linalg.norm(weights)

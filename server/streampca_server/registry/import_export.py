@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from streampca._core.definition import Definition
+from streampca._core.preprocessing import SeriesState
 from streampca._core.solver.decomposition import Decomposition
-from streampca._wire.model_file import Contents, Position, damaged
+from streampca._wire.model_file import ModelFile, damaged
 from streampca_server.registry import snapshots
 from streampca_server.registry.fit import FitTarget, Fitter, solve
 from streampca_server.registry.import_checks import check_contents, with_components
@@ -12,7 +13,6 @@ from streampca_server.registry.reader import Reader, RevisionRef, resolve
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.registry.update_log import ModelState
 from streampca_server.storage import models, series
-from streampca_server.storage.series import SeriesState
 from streampca_server.storage.store import Store
 from streampca_server.storage.transaction import Transaction
 
@@ -21,16 +21,15 @@ class ImportExport:
     def __init__(self, store: Store, reader: Reader, fitter: Fitter) -> None:
         self._store, self._reader, self._fitter = store, reader, fitter
 
-    async def pack(self, ref: RevisionRef) -> Contents:
+    async def export_model(self, ref: RevisionRef) -> ModelFile:
         """Only the latest revision knows where its series stand."""
 
-        def load(db: Transaction) -> tuple[ModelState | None, dict[str, Position], bool]:
+        def load(db: Transaction) -> tuple[ModelState | None, list[SeriesState], bool]:
             row, revision, is_served = resolve(db, ref)
             if revision != row.revision:
-                return None, {}, is_served
+                return None, [], is_served
             found = (series.find(db, row.id, name) for name in models.series_names(db, row.id))
-            positions = {each.name: Position(*each[1:]) for each in found if each}
-            return self._reader.load_state(db, row), positions, is_served
+            return self._reader.load_state(db, row), [each for each in found if each], is_served
 
         snapshot = None
         while snapshot is None:
@@ -41,7 +40,7 @@ class ImportExport:
                 if is_served
                 else self._reader.serve(state)
             )
-        return Contents(
+        return ModelFile(
             state.definition.options,
             state.definition.columns,
             state.moments,
@@ -52,7 +51,7 @@ class ImportExport:
             state.revision,
         )
 
-    async def unpack(self, target: FitTarget, contents: Contents) -> Snapshot:
+    async def import_model(self, target: FitTarget, contents: ModelFile) -> Snapshot:
         definition = Definition.new(contents.options, contents.columns)
         found = await self._reader.solver.run(
             contents.moments.n_samples,
@@ -60,11 +59,10 @@ class ImportExport:
             lambda: _restore(definition, contents),
         )
         draft = replace(snapshots.first("", 0, definition, found), dormant=contents.dormant)
-        positions = [SeriesState(name, *position) for name, position in contents.series.items()]
-        return await self._fitter.install(target, draft, contents.moments, positions)
+        return await self._fitter.install(target, draft, contents.moments, contents.series)
 
 
-def _restore(definition: Definition, contents: Contents) -> Decomposition:
+def _restore(definition: Definition, contents: ModelFile) -> Decomposition:
     check_contents(contents)
     if (count := len(contents.components)) > definition.n_features:
         raise damaged(f"it has {count:,} components for {definition.n_features:,} columns")

@@ -1,7 +1,6 @@
-"""PartialFit: opening a way into a model, committing batches, and compacting the log they grow."""
+"""PartialFit: checking a call against its model, committing its batches, and compacting the log."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import structlog
 
@@ -13,9 +12,9 @@ from streampca_server.registry import idempotency, update_log, updates
 from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.registry.reader import Reader
 from streampca_server.registry.single_flight import SingleFlight
-from streampca_server.registry.update_builder import Standing, UpdateBuilder, WriteHeader
+from streampca_server.registry.update_builder import UpdateBuilder
 from streampca_server.registry.update_log import ModelState
-from streampca_server.registry.updates import Destination, Update, WriteResult
+from streampca_server.registry.updates import Update, WriteHeader, WriteResult
 from streampca_server.storage import models, producers
 from streampca_server.storage.store import Store
 from streampca_server.storage.transaction import Transaction
@@ -28,47 +27,45 @@ class PartialFitter:
         self._store, self._reader = store, reader
         self._compactions: SingleFlight[str, None] = SingleFlight(self._compact)
 
-    async def open(self, sender: WriteHeader) -> UpdateBuilder:
-        """Check what the sender says against the model, and find where the sender left off."""
-        model_id = sender.model_id
-        place = await self._store.quick_read(
+    async def open(self, header: WriteHeader) -> UpdateBuilder:
+        """Check the header against the model, and find where its producer left off."""
+        model_id = header.model_id
+        producer = await self._store.quick_read(
             lambda db: producers.find(
-                db, model_id, idempotency.PRODUCER, sender.producer_id, sender.series
+                db, model_id, idempotency.PRODUCER, header.producer_id, header.series
             )
         )
-        if place is None:
-            return UpdateBuilder(sender)
-        standing = Standing(
-            parse_definition(place.definition), place.last_sequence, place.series, None
-        )
-        definition = standing.definition
-        sender.options.check_agrees_with(definition.options, model_id)
-        if sender.names:
-            Columns(len(sender.names), sender.names).order_for(definition.columns)
-        if definition.options.missing == "impute":
-            state = await self._reader.state(model_id)
-            if state.definition != definition:
-                raise updates.changed_meanwhile(model_id)
-            standing = replace(standing, prior=state.moments)
-        return UpdateBuilder(sender, standing)
+        if producer is None:
+            return UpdateBuilder(header)
+        definition = parse_definition(producer.definition)
+        header.options.check_agrees_with(definition.options, model_id)
+        if header.names:
+            Columns(len(header.names), header.names).order_for(definition.columns)
+        if definition.options.missing != "impute":
+            return UpdateBuilder(header, producer)
+        state = await self._reader.state(model_id)
+        if state.definition != definition:
+            raise updates.changed_meanwhile(model_id)
+        return UpdateBuilder(header, producer, state.moments)
 
     async def earlier(self, model_id: str, key: IdempotencyKey | None) -> WriteResult | None:
         """The acknowledgement of this batch, if it has been counted."""
         receipt = await self._store.quick_read(lambda db: idempotency.find(db, model_id, key))
         return receipt and WriteResult(receipt.revision, receipt.n_samples, True)
 
-    async def append(self, to: Destination, batches: Sequence[Update]) -> list[WriteResult]:
+    async def append(self, builder: UpdateBuilder, batches: Sequence[Update]) -> list[WriteResult]:
+        model_id = builder.header.model_id
         done, log_used = await self._store.write(
-            to.model_id, lambda db: updates.append(db, to, batches)
+            model_id, lambda db: updates.append(db, builder.header, builder.definition, batches)
         )
         metrics.ROWS_LEARNED.inc(
             sum(b.data.n_samples for b, d in zip(batches, done, strict=True) if not d.duplicate)
         )
         if log_used > 2:
             # Writers that outrun compaction wait for it, which bounds the log.
-            await self._compactions.join(to.model_id)
+            await self._compactions.join(model_id)
         elif log_used > 1:
-            self._compactions.start(to.model_id)
+            self._compactions.start(model_id)
         return done
 
     async def _compact(self, model_id: str) -> None:

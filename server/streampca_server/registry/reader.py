@@ -1,4 +1,4 @@
-"""Reads: from a model ID and a ref of revision to a snapshot or to moments.
+"""Reads: from a model ID and a choice of revision to a snapshot or to moments.
 
 Each read asks the store which revision is meant, so it is fresh whichever server made the last
 write. A revision never changes and its number is never reused, so what is cached is never stale.

@@ -10,7 +10,7 @@ from streampca._core.errors import Error
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
-# Within a flight: whether anybody still waits for it.
+# Within the work: whether anybody still waits for it.
 is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 
 
@@ -23,7 +23,7 @@ class SingleFlight(Generic[K, T]):
     def start(self, key: K) -> asyncio.Task[T | None]:
         task = self._tasks.get(key)
         if task is None or task.done():
-            task = self._tasks[key] = asyncio.create_task(self._fly(key))
+            task = self._tasks[key] = asyncio.create_task(self._run(key))
             task.add_done_callback(lambda done: self._forget(key, done))
         return task
 
@@ -50,7 +50,7 @@ class SingleFlight(Generic[K, T]):
             if result is not None and is_fresh(result):
                 return result
 
-    async def _fly(self, key: K) -> T | None:
+    async def _run(self, key: K) -> T | None:
         is_wanted.set(lambda: key in self._waiters)
         return await self._work(key)
 

@@ -5,7 +5,7 @@ scores can be inverted later, and the next revision can take its signs.
 """
 
 import time
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,11 @@ RETENTION_SECONDS = 24 * 3600
 RETENTION_BYTES = 64 << 20
 # Counting each within these bounds keeps from 8 to 4,096 of them.
 _SMALLEST_COUNTED, _LARGEST_COUNTED = RETENTION_BYTES // 4096, RETENTION_BYTES // 8
+# Part of the store's format, so they are not taken from the class.
+_STORED_NAMES = (
+    *("n_samples", "total_weight", "rank", "total_variance", "noise_variance", "whiten"),
+    *("standardize", "mean", "deviations", "components", "explained_variance", "precision"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +44,11 @@ class Snapshot:
 
     @property
     def nbytes(self) -> int:
+        """In memory, where a Transform adds a second copy of the components."""
+        return self.stored_bytes + self.decomposition.components.nbytes
+
+    @property
+    def stored_bytes(self) -> int:
         vectors = 3 * self.decomposition.mean.nbytes
         names = 64 * len(self.definition.columns.names)
         matrices = self.decomposition.components, self.decomposition.precision, self.dormant
@@ -70,19 +80,19 @@ def load(db: Transaction, model_id: str, revision: int) -> Snapshot:
         raise records.damaged(model_id, f"its snapshot at revision {revision} is missing")
     if record is None:
         raise not_kept(model_id, revision, models.get(db, model_id).revision)
-    found = Decomposition(**{field.name: record[field.name] for field in fields(Decomposition)})
+    found = Decomposition(**{name: record[name] for name in _STORED_NAMES})
     definition = parse_definition(record["definition"])
     return Snapshot(model_id, revision, definition, found, record["dormant"])
 
 
 def add(db: Transaction, row: ModelRow, snapshot: Snapshot, *, fitted: bool) -> None:
     revision = snapshot.revision
-    record = {f.name: getattr(snapshot.decomposition, f.name) for f in fields(Decomposition)}
+    record = {name: getattr(snapshot.decomposition, name) for name in _STORED_NAMES}
     record |= {"definition": row.definition, "dormant": snapshot.dormant}
     records.put(db, row.id, RecordKind.SNAPSHOT, revision, record)
     served.add(db, row.id, revision, fitted=fitted)
 
-    total = row.served_bytes + min(max(snapshot.nbytes, _SMALLEST_COUNTED), _LARGEST_COUNTED)
+    total = row.served_bytes + min(max(snapshot.stored_bytes, _SMALLEST_COUNTED), _LARGEST_COUNTED)
     older, newest = sorted([revision, row.last_served])
     oldest = min(row.first_served or revision, revision)
     models.update(db, row.id, first_served=oldest, last_served=newest, served_bytes=total)
@@ -119,7 +129,7 @@ def tag(
     if state is not None:
         update_log.keep(db, state)
     if before:
-        _let_go(db, row, before)
+        _release(db, row, before)
     return revision
 
 
@@ -127,7 +137,7 @@ def untag(db: Transaction, model_id: str, name: str) -> int:
     row = models.get(db, model_id)
     if not (revision := served.remove_tag(db, model_id, name)):
         raise no_tag(model_id, name)
-    _let_go(db, row, revision)
+    _release(db, row, revision)
     return revision
 
 
@@ -150,7 +160,7 @@ def _row_that_keeps(db: Transaction, model_id: str, revision: int) -> ModelRow:
     return row
 
 
-def _let_go(db: Transaction, row: ModelRow, revision: int) -> None:
+def _release(db: Transaction, row: ModelRow, revision: int) -> None:
     if revision != row.last_served:
         served.release(db, row.id, revision, row.served_bytes, time.time())
     update_log.drop_spare_checkpoints(db, row.id, row.checkpoint)

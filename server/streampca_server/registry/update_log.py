@@ -5,16 +5,15 @@ Each is stored as rows or as moments, whichever is smaller.
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from streampca._core.definition import Definition, parse_definition
 from streampca._core.limits import state_bytes
-from streampca._core.state import Batch, Data, Moments
-from streampca._core.state.calibration_rows import CalibrationRows, recent_capacity
-from streampca._core.state.moments import unpack_scatter
+from streampca._core.state import Data, Moments
+from streampca._core.state.calibration_rows import recent_capacity
+from streampca._core.state.encoding import decode, encode
 from streampca_server import blas_threads
 from streampca_server.storage import models, records, series, served
-from streampca_server.storage.codec import Record
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.records import RecordKind
 from streampca_server.storage.transaction import Transaction
@@ -51,7 +50,7 @@ def load(db: Transaction, row: ModelRow, known: ModelState | None) -> ModelState
         (row.n_samples - known.moments.n_samples) * definition.n_features**2
     ):
         for record in updates:
-            total.add(_from_record(record))
+            total.add(decode(record))
         moments = total.take()
     if (found := moments.n_samples) != row.n_samples:
         raise records.damaged(row.id, f"{found:,} of its {row.n_samples:,} rows remain")
@@ -71,7 +70,7 @@ def load_checkpoint(
     if (record := records.find(db, model_id, RecordKind.CHECKPOINT, revision)) is None:
         return None
     return ModelState(
-        model_id, revision, definition, definition.accumulator([_from_record(record)]).take()
+        model_id, revision, definition, definition.accumulator([decode(record)]).take()
     )
 
 
@@ -83,10 +82,10 @@ def extend(db: Transaction, row: ModelRow, batches: Sequence[Data]) -> float:
     checkpoint, log_cost = row.checkpoint, row.log_cost
     if not checkpoint:
         checkpoint = revision
-        records.put(db, row.id, RecordKind.CHECKPOINT, revision, _to_record(data))
+        records.put(db, row.id, RecordKind.CHECKPOINT, revision, encode(data))
     elif data.n_samples:
         log_cost += data.nbytes + _UPDATE_OVERHEAD
-        records.put(db, row.id, RecordKind.UPDATE, revision, _to_record(data))
+        records.put(db, row.id, RecordKind.UPDATE, revision, encode(data))
     position = {"revision": revision, "n_samples": n_samples, "updated_at": time.time()}
     models.update(db, row.id, checkpoint=checkpoint, log_cost=log_cost, **position)
     # The budget grows with the checkpoint, so a large one is never rewritten for a small batch.
@@ -123,7 +122,7 @@ def keep(db: Transaction, state: ModelState) -> None:
     """Store the moments of a revision, if they are not stored yet."""
     if state.revision not in records.revisions(db, state.model_id, RecordKind.CHECKPOINT):
         records.put(
-            db, state.model_id, RecordKind.CHECKPOINT, state.revision, _to_record(state.moments)
+            db, state.model_id, RecordKind.CHECKPOINT, state.revision, encode(state.moments)
         )
 
 
@@ -135,29 +134,3 @@ def drop_spare_checkpoints(db: Transaction, model_id: str, current: int) -> None
     }
     for revision in records.revisions(db, model_id, RecordKind.CHECKPOINT) - needed:
         records.delete(db, model_id, RecordKind.CHECKPOINT, revision, revision)
-
-
-def _to_record(data: Data) -> Record:
-    if isinstance(data, Batch):
-        return {"rows": data.rows, "weights": data.weights}
-    record = {
-        f.name: getattr(part, f.name)
-        for part in (data, data.calibration_rows)
-        for f in fields(part)
-    }
-    del record["witnesses"]
-    return record | {"scatter": data.packed_scatter(), "is_factored": data.is_factored}
-
-
-def _from_record(record: Record) -> Data:
-    if "rows" in record:
-        return Batch(**record)
-    values = dict(record)
-    witnesses = CalibrationRows(
-        **{field.name: values.pop(field.name) for field in fields(CalibrationRows)}
-    )
-    is_factored = values.pop("is_factored")
-    values["scatter"] = unpack_scatter(
-        values["scatter"], len(values["mean"]), is_factored=is_factored
-    )
-    return Moments(**values, calibration_rows=witnesses)

@@ -4,26 +4,29 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from streampca._core.columns import Names
 from streampca._core.definition import Definition, parse_definition
 from streampca._core.errors import AbortedError, quote
 from streampca._core.limits import check_state
 from streampca._core.options import Options
+from streampca._core.preprocessing import SeriesState
 from streampca._core.state import Data
 from streampca_server.registry import idempotency, update_log
 from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.storage import models, receipts, series
 from streampca_server.storage.receipts import Receipt
-from streampca_server.storage.series import SeriesState
 from streampca_server.storage.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)
-class Destination:
-    """A model, the options that the sender stated, and the definition its batches were made for."""
+class WriteHeader:
+    """What a caller says once, for all the batches of a call."""
 
     model_id: str
-    asked: Options
-    assumed: Definition
+    options: Options
+    names: Names
+    producer_id: str = ""
+    series: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,47 +44,50 @@ class WriteResult:
 
 
 def append(
-    db: Transaction, to: Destination, updates: Sequence[Update]
+    db: Transaction, header: WriteHeader, assumed: Definition, updates: Sequence[Update]
 ) -> tuple[list[WriteResult], float]:
-    """Creates the model if need be. Also returns the share of its budget that the log has used."""
-    model_id, now = to.model_id, time.time()
+    """Add updates that were made for the definition `assumed`, creating the model if need be.
+
+    Also returns the share of its budget that the log has used.
+    """
+    model_id, now = header.model_id, time.time()
     row = models.find(db, model_id)
     revision, n_samples = (row.last_used, row.n_samples) if row else (0, 0)
     senders = {update.key.sender for update in updates if update.key}
     last = {sender: receipts.find(db, model_id, *sender) for sender in senders}
     advanced: dict[tuple[str, str], Receipt] = {}
-    fresh, acknowledgements = [], []
+    fresh, results = [], []
     for update in updates:
         key = update.key
         seen = advanced.get(key.sender) or last[key.sender] if key else None
         if key and seen and key.is_repeat_after(seen):
-            acknowledgements.append(WriteResult(seen.revision, seen.n_samples, True))
+            results.append(WriteResult(seen.revision, seen.n_samples, True))
             continue
         # A repeat must not bring a deleted model back, so creating it waits for a new batch.
         if row is None:
-            row = models.create(db, model_id, to.assumed.to_json(), now)
+            row = models.create(db, model_id, assumed.to_json(), now)
             revision = row.revision
         revision, n_samples = revision + 1, n_samples + update.data.n_samples
         fresh.append(update)
-        acknowledgements.append(WriteResult(revision, n_samples, False))
+        results.append(WriteResult(revision, n_samples, False))
         if key:
             advanced[key.sender] = Receipt(key.sequence, revision, n_samples)
     if row is None or not fresh:
-        return acknowledgements, 0.0
+        return results, 0.0
 
     actual = parse_definition(row.definition)
-    to.asked.check_agrees_with(actual.options, model_id)
-    order = to.assumed.columns.order_for(actual.columns)
-    if not to.assumed.learns_like(actual) or (order is not None and actual.options.lags):
+    header.options.check_agrees_with(actual.options, model_id)
+    order = assumed.columns.order_for(actual.columns)
+    if not assumed.options.learns_like(actual.options) or (
+        order is not None and actual.options.lags
+    ):
         raise changed_meanwhile(model_id)
     check_state(n_samples, actual.n_features)
     for sender, receipt in advanced.items():
         idempotency.put(db, model_id, sender, receipt)
     if (position := fresh[-1].series) is not None:
         series.put(db, model_id, position, now + idempotency.PRODUCER_RETENTION_SECONDS)
-    return acknowledgements, update_log.extend(
-        db, row, [update.data.reordered(order) for update in fresh]
-    )
+    return results, update_log.extend(db, row, [update.data.reordered(order) for update in fresh])
 
 
 def changed_meanwhile(model_id: str) -> AbortedError:

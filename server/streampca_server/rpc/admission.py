@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import TypeVar
@@ -29,9 +29,9 @@ def hold(purpose: str, nbytes: int) -> None:
 
 
 class AdmissionController:
-    def __init__(self, max_calls: int, max_streams: int, max_bytes: int) -> None:
-        # A line is a CallStream. Its caller can do without it, so it must crowd out nobody.
-        self._limits = {"unary": max_calls, "stream": max_streams, "line": max_streams}
+    def __init__(self, limits: Mapping[str, int], max_bytes: int) -> None:
+        """`limits` has the most calls of each kind that may be open at once."""
+        self._limits = limits
         self.open = dict.fromkeys(self._limits, 0)
         self.max_bytes, self.held_bytes = max_bytes, 0
         self.refuse_until = 0.0
@@ -72,34 +72,42 @@ class AdmissionController:
 class Permit:
     """One call's share of the load."""
 
-    def __init__(self, load: AdmissionController, kind: str) -> None:
-        self._load, self._kind = load, kind
+    def __init__(self, controller: AdmissionController, kind: str) -> None:
+        self._controller, self._kind = controller, kind
         self._held: dict[str, int] = {}
-        self._is_closed = False
-        load.open[kind] += 1
+        self._is_sending = self._is_closed = False
+        controller.open[kind] += 1
 
     def hold(self, purpose: str, nbytes: int, *, may_refuse: bool = True) -> None:
         """Say how much the call now holds for a purpose. A call on its own may pass the limit."""
-        load, nbytes = self._load, nbytes if nbytes > _SMALL_BYTES else 0
+        controller, nbytes = self._controller, nbytes if nbytes > _SMALL_BYTES else 0
         growth = nbytes - self._held.get(purpose, 0)
         if not growth or self._is_closed:
             return
-        is_alone = load.held_bytes == sum(self._held.values())
-        if may_refuse and growth > 0 and load.held_bytes + growth > load.max_bytes and not is_alone:
-            raise overloaded(f"{load.max_bytes >> 20:,} MiB in flight")
-        load.held_bytes += growth
+        is_alone = controller.held_bytes == sum(self._held.values())
+        if (
+            may_refuse
+            and growth > 0
+            and controller.held_bytes + growth > controller.max_bytes
+            and not is_alone
+        ):
+            raise overloaded(f"{controller.max_bytes >> 20:,} MiB in flight")
+        controller.held_bytes += growth
         self._held[purpose] = nbytes
 
-    def close_once_sent(self) -> None:
-        """gRPC sends a unary reply after its handler has returned, but in the same task."""
+    def keep_until_sent(self) -> None:
+        """Put `close` off: gRPC sends a unary reply after its handler returns, in the same task."""
         if self._held.get("reply") and (task := asyncio.current_task()):
-            task.add_done_callback(lambda _: self.close())
-        else:
-            self.close()
+            self._is_sending = True
+            task.add_done_callback(lambda _: self._release())
 
     def close(self) -> None:
-        self._load.open[self._kind] -= 1
-        self._load.held_bytes -= sum(self._held.values())
+        if not self._is_sending:
+            self._release()
+
+    def _release(self) -> None:
+        self._controller.open[self._kind] -= 1
+        self._controller.held_bytes -= sum(self._held.values())
         self._is_closed = True
 
 

@@ -7,11 +7,9 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 import grpc
-from google.protobuf.message import Message
 
 from streampca._core.errors import InvalidArgumentError, PermissionDeniedError, UnauthenticatedError
 from streampca._wire.status import encode_error
-from streampca.v1 import pca_pb2 as pb
 from streampca_server import metrics
 
 Metadata = Iterable[tuple[str, str | bytes]] | None
@@ -22,17 +20,20 @@ _HEALTH = "/grpc.health.v1.Health/"
 _READS = {
     *("Transform", "TransformStream", "InverseTransform", "InverseTransformStream"),
     *("GetModel", "GetModelInfo", "GetComponents", "GetCovariance", "GetDrift", "ListModels"),
-    *("ExportModel", "Decompose"),
-    # Their messages say whether they write.
-    *("Score", "ScoreStream", "CallStream"),
+    *("ExportModel", "Decompose", "CallStream"),
+}
+_WRITES_IF: dict[str, Callable[[Any], bool]] = {
+    "Score": lambda request: request.HasField("learning"),
+    "ScoreStream": lambda request: request.header.HasField("learning"),
+    "CheckAccess": lambda request: request.write,
 }
 
 
 class Tokens(grpc.aio.ServerInterceptor):
-    """As an interceptor it turns strangers away from every service, before their data is read."""
+    """As an interceptor it refuses unknown tokens for every service, before any data is read."""
 
     def __init__(self, entries: str) -> None:
-        """`entries` are SCOPE:TOKEN, comma-separated or white space. A # begins a comment."""
+        """`entries` are SCOPE:TOKEN, separated by commas or white space. A # begins a comment."""
         words = re.sub(r"(?<!\S)#.*", "", entries).replace(",", " ").split()
         self._scopes: list[tuple[bytes, str]] = []
         for number, entry in enumerate(words, 1):
@@ -59,36 +60,28 @@ class Tokens(grpc.aio.ServerInterceptor):
         is_open = handler_call_details.method.startswith(_HEALTH)
         if is_open or self.scopes_of(handler_call_details.invocation_metadata):
             return await continuation(handler_call_details)
-        return grpc.stream_stream_rpc_method_handler(_turn_away)
+        return grpc.stream_stream_rpc_method_handler(_refuse)
 
 
-def writes(rpc: str, message: Any) -> bool:
-    """Whether the call changes a model, as far as its name and this message, if any, tell."""
-    rpc, message = _unwrapped(rpc, message)
-    if message is not None and rpc in ("Score", "ScoreStream"):
-        return bool((message if rpc == "Score" else message.header).HasField("learning"))
-    return rpc not in _READS
+class Caller:
+    """What the sender of one gRPC call may do, and whether its present request writes."""
+
+    def __init__(self, tokens: Tokens | None, context: Any) -> None:
+        self._may_write = not tokens or "write" in tokens.scopes_of(context.invocation_metadata())
+        self.is_writing = False
+
+    def authorize(self, rpc: str, first_request: Any = None) -> None:
+        """Call it before any request is read, and again with the first."""
+        if rpc in _WRITES_IF:
+            self.is_writing = first_request is not None and _WRITES_IF[rpc](first_request)
+        else:
+            self.is_writing = rpc not in _READS
+        if self.is_writing and not self._may_write:
+            what = f"{rpc} that writes" if rpc in _WRITES_IF else rpc
+            raise PermissionDeniedError(f"{what} needs a token with write scope", "READ_ONLY_TOKEN")
 
 
-def check_reads_only(rpc: str, message: Message | None) -> None:
-    """For a caller whose token may only read."""
-    if writes(rpc, message):
-        name, _ = _unwrapped(rpc, message)
-        if name != rpc:
-            metrics.CALLS.labels(name, "PERMISSION_DENIED").inc()
-        what = f"{name} that learns" if name in _READS else name
-        raise PermissionDeniedError(f"{what} needs a token with write scope", "READ_ONLY_TOKEN")
-
-
-def _unwrapped(rpc: str, message: Any) -> tuple[str, Any]:
-    """The call that a message of CallStream carries. Any other stands for itself."""
-    if isinstance(message, pb.CallStreamRequest) and (field := message.WhichOneof("call")):
-        inner = getattr(message, field)
-        return type(inner).__name__.removesuffix("Request"), inner
-    return rpc, message
-
-
-async def _turn_away(_: Any, context: Any) -> None:
+async def _refuse(_: Any, context: Any) -> None:
     metrics.CALLS.labels("", "UNAUTHENTICATED").inc()
     status = encode_error(
         UnauthenticatedError(

@@ -1,4 +1,4 @@
-"""Who sends a write, and which of theirs it is, from the fields that several requests share."""
+"""A write's header and its idempotency key, from the fields that several requests share."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,10 @@ from streampca._core.limits import check_name
 from streampca._wire.options import decode_options
 from streampca.v1 import pca_pb2 as pb
 from streampca_server.registry.idempotency import IdempotencyKey
-from streampca_server.registry.update_builder import WriteHeader
+from streampca_server.registry.updates import WriteHeader
 
 
-def read_sender(
+def read_header(
     model_id: str,
     names: Sequence[str],
     message: pb.PartialFitRequest | pb.PartialFitStreamRequest.Header | pb.Learning,
@@ -24,8 +24,8 @@ def read_sender(
     return WriteHeader(model_id, decode_options(message.options), tuple(names), producer_id, series)
 
 
-def read_claim(
-    sender: WriteHeader,
+def read_key(
+    header: WriteHeader,
     message: pb.PartialFitRequest
     | pb.PartialFitStreamRequest
     | pb.ScoreRequest
@@ -33,10 +33,10 @@ def read_claim(
 ) -> IdempotencyKey | None:
     # A stream echoes sequences, so it may number its batches without naming a producer.
     is_numbered = message.sequence and not isinstance(message, pb.PartialFitStreamRequest)
-    if not (sender.producer_id or is_numbered):
+    if not (header.producer_id or is_numbered):
         return IdempotencyKey.of_request("partial_fit", message.request_id)
     if message.request_id:
         raise InvalidArgumentError(
             "give a request ID, or a producer ID with a sequence, but not both", "INVALID_CLAIM"
         )
-    return IdempotencyKey.of_producer(sender.producer_id, message.sequence, message.first_sequence)
+    return IdempotencyKey.of_producer(header.producer_id, message.sequence, message.first_sequence)

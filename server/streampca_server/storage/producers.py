@@ -1,12 +1,12 @@
-"""Where a sender left off. It spans three tables, and is one statement as every batch asks."""
+"""Where a producer left off. Every batch asks, so it is one statement over three tables."""
 
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
+from streampca._core.preprocessing import SeriesState
 from streampca_server.storage import schema, series
 from streampca_server.storage.schema import models, receipts
-from streampca_server.storage.series import SeriesState
 from streampca_server.storage.transaction import Transaction, key, keyed
 
 _FIND = (

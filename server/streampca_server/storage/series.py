@@ -1,11 +1,9 @@
 """The `series` table: where each series of rows stands, for lags and for Score that learns."""
 
-from typing import NamedTuple
-
 from sqlalchemy import bindparam, select
 from xxhash import xxh3_64_digest
 
-from streampca._core.arrays import Array
+from streampca._core.preprocessing import SeriesState
 from streampca_server.storage import codec
 from streampca_server.storage.records import damaged
 from streampca_server.storage.schema import series
@@ -19,12 +17,6 @@ _DELETE_ALL = series.delete().where(keyed(series, "model_id"))
 _DELETE_EXPIRED = series.delete().where(series.c.expires_at < bindparam("_now"))
 
 
-class SeriesState(NamedTuple):
-    name: str
-    history: Array
-    recent_alarms: Array
-
-
 def find(db: Transaction, model_id: str, name: str) -> SeriesState | None:
     row = db.row(_FIND, key(model_id=model_id, name=name))
     return None if row is None else decode(model_id, *row)
@@ -33,12 +25,14 @@ def find(db: Transaction, model_id: str, name: str) -> SeriesState | None:
 def decode(model_id: str, checksum: bytes, data: bytes) -> SeriesState:
     if xxh3_64_digest(data) != checksum:
         raise damaged(model_id, "the last rows of a series are corrupt")
-    return SeriesState(**codec.decode(data))
+    record = codec.decode(data)
+    return SeriesState(record["name"], record["history"], record["recent_alarms"])
 
 
-def put(db: Transaction, model_id: str, position: SeriesState, expires_at: float) -> None:
-    data = b"".join(codec.encode(position._asdict()))
-    identity = {"model_id": model_id, "name": position.name}
+def put(db: Transaction, model_id: str, state: SeriesState, expires_at: float) -> None:
+    name, history, alarms = state
+    data = b"".join(codec.encode({"name": name, "history": history, "recent_alarms": alarms}))
+    identity = {"model_id": model_id, "name": name}
     values = {"expires_at": expires_at, "checksum": xxh3_64_digest(data), "data": data}
     if not db.run(_UPDATE, key(**identity) | values):
         db.run(_INSERT, identity | values)

@@ -10,9 +10,10 @@ import grpc
 from streampca._client.aio.monitor import AsyncMonitor
 from streampca._client.aio.stream import AsyncStream
 from streampca._client.calls.decompose import decompose
-from streampca._client.calls.fit import fit, fit_transform, get_last_sequence, merge, partial_fit
+from streampca._client.calls.fit import fit, fit_transform, merge
 from streampca._client.calls.model_files import export_model, import_model
 from streampca._client.calls.models import (
+    check_access,
     delete_model,
     delete_revision,
     delete_tag,
@@ -23,6 +24,7 @@ from streampca._client.calls.models import (
     tag,
 )
 from streampca._client.calls.monitor import MonitorState
+from streampca._client.calls.partial_fit import get_last_sequence, partial_fit
 from streampca._client.calls.score import get_drift, score
 from streampca._client.calls.session import DEFAULT_RETRY_FOR, DEFAULT_TIMEOUT, Session
 from streampca._client.calls.steps import END, AsyncRunner, Call, Compute, Next, Rpc, Sleep, Step
@@ -95,6 +97,7 @@ class AsyncClient:
     delete_tag = _method(delete_tag)
     export_model = _method(export_model)
     import_model = _method(import_model)
+    check_access = _method(check_access)
 
     @property
     def address(self) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from typing import Any, Self
 
-from streampca._client.calls.monitor import READ_AHEAD, MonitorState, ReadAhead, held
+from streampca._client.calls.monitor import READ_AHEAD, MonitorState, ReadAhead, copy_table
 from streampca._client.calls.steps import END, AsyncRunner
 from streampca._client.results.reports import Report
 from streampca._client.tables import read_table
@@ -35,23 +35,23 @@ class AsyncMonitor:
             try:
                 if isinstance(batches, AsyncIterable):
                     async for rows in batches:
-                        await arrived.put(held(rows))
+                        await arrived.put(copy_table(rows))
                 else:
                     for rows in batches:
-                        await arrived.put(held(rows))
+                        await arrived.put(copy_table(rows))
                         await asyncio.sleep(0)  # A slow source must not hold the reports back.
                 await arrived.put(END)
             except Exception as error:
                 await arrived.put(error)
 
         reader = asyncio.create_task(read_ahead())
-        following = ReadAhead()
+        ahead = ReadAhead()
         try:
-            while following.goes_on():
-                while following.wants_more(arrived.qsize()):
-                    following.add(await arrived.get())
+            while ahead.goes_on():
+                while ahead.wants_more(arrived.qsize()):
+                    ahead.add(await arrived.get())
                 async with self._scoring:
-                    reports = await self._run(self._state.score_waiting(following.waiting))
+                    reports = await self._run(self._state.score_waiting(ahead.waiting))
                 for report in reports:
                     yield report
         finally:

@@ -8,9 +8,10 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from streampca._client.blocking.monitor import Monitor
 from streampca._client.blocking.stream import Stream
 from streampca._client.calls.decompose import decompose
-from streampca._client.calls.fit import fit, fit_transform, get_last_sequence, merge, partial_fit
+from streampca._client.calls.fit import fit, fit_transform, merge
 from streampca._client.calls.model_files import export_model, import_model
 from streampca._client.calls.models import (
+    check_access,
     delete_model,
     delete_revision,
     delete_tag,
@@ -21,6 +22,7 @@ from streampca._client.calls.models import (
     tag,
 )
 from streampca._client.calls.monitor import MonitorState
+from streampca._client.calls.partial_fit import get_last_sequence, partial_fit
 from streampca._client.calls.score import get_drift, score
 from streampca._client.calls.session import DEFAULT_RETRY_FOR, DEFAULT_TIMEOUT, Session
 from streampca._client.calls.steps import END, Call, Compute, Next, Rpc, Runner, Sleep, Step
@@ -99,6 +101,7 @@ class Client:
     delete_tag = _method(delete_tag)
     export_model = _method(export_model)
     import_model = _method(import_model)
+    check_access = _method(check_access)
 
     @property
     def address(self) -> str:
@@ -134,7 +137,7 @@ class Client:
             case Rpc():
                 endpoint = self._endpoints[step.address]
                 try:
-                    carried = endpoint.lines.carry(step)
+                    carried = endpoint.call_streams.carry(step)
                     return Exchange(endpoint, step).run() if carried is None else carried
                 except ValueError:
                     self._session.check_usable()  # gRPC's word for a channel closed meanwhile.

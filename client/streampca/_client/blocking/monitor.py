@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self
 
-from streampca._client.calls.monitor import READ_AHEAD, MonitorState, ReadAhead, held
+from streampca._client.calls.monitor import READ_AHEAD, MonitorState, ReadAhead, copy_table
 from streampca._client.calls.steps import END, Runner
 from streampca._client.results.reports import Report
 from streampca._client.tables import read_table
@@ -15,7 +15,7 @@ from streampca._client.tables import read_table
 class Monitor:
     """Scores one series of rows, batch after batch, with the arguments of `score`.
 
-    Lags reach across its batches, and it rides out a server that is away for up to `retry_for`
+    Lags reach across its batches, and it retries an unavailable server for up to `retry_for`
     seconds. With `learn=True` it then learns the rows that look healthy, and takes the options of
     `partial_fit`. With a `producer_id` of your own, each batch needs a `sequence`, as there.
     """
@@ -42,7 +42,7 @@ class Monitor:
         def read_ahead() -> None:
             try:
                 for rows in batches:
-                    arrived.put(held(rows))
+                    arrived.put(copy_table(rows))
                     if has_left.is_set():
                         return
                 arrived.put(END)
@@ -50,13 +50,13 @@ class Monitor:
                 arrived.put(error)
 
         threading.Thread(target=read_ahead, name="streampca-monitor", daemon=True).start()
-        following = ReadAhead()
+        ahead = ReadAhead()
         try:
-            while following.goes_on():
-                while following.wants_more(arrived.qsize()):
-                    following.add(arrived.get())
+            while ahead.goes_on():
+                while ahead.wants_more(arrived.qsize()):
+                    ahead.add(arrived.get())
                 with self._scoring:
-                    reports = self._run(self._state.score_waiting(following.waiting))
+                    reports = self._run(self._state.score_waiting(ahead.waiting))
                 yield from reports
         finally:
             has_left.set()

@@ -12,7 +12,7 @@ from streampca._core.errors import Error
 class Stream(StreamCounts):
     """Sends rows to a model in the background. Leaving its `with` block waits for all of them.
 
-    It rides out a server that is away for up to `retry_for` seconds, 60 by default. After that,
+    It retries an unavailable server for up to `retry_for` seconds, 60 by default. After that,
     `send` or `flush` raises, the rows taken so far are kept, and the next call tries again.
     """
 

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 
@@ -13,20 +13,9 @@ from streampca._core.arrays import Array
 from streampca._core.columns import Names
 from streampca._core.errors import InvalidArgumentError, quote
 from streampca._core.limits import check_integer, check_name
-from streampca._core.options import Components, Missing, Options
+from streampca._core.options import SPECS, OptionArguments, Options
 
 _QUICK_ROWS = 1000
-
-
-class OptionArguments(TypedDict, total=False):
-    """A model's options. One that is left out is the default, or what an existing model has."""
-
-    n_components: Components | None
-    whiten: bool | None
-    standardize: bool | None
-    half_life: float | None
-    lags: int | None
-    missing: Missing | None
 
 
 def read(data: Any) -> Call[Table]:
@@ -85,18 +74,19 @@ def sequences(sequence: int | tuple[int, int] | None) -> dict[str, int]:
 
 
 def read_options(arguments: OptionArguments) -> Options:
-    for name in arguments.keys() - OptionArguments.__annotations__.keys():
+    for name in arguments.keys() - SPECS.keys():
         raise TypeError(f"got an unexpected keyword argument {name!r}")
     plain: dict[str, Any] = {
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in arguments.items()
     }
-    if type(plain.get("half_life")) is int:
-        plain["half_life"] = float(plain["half_life"])
+    for name, value in plain.items():
+        if type(value) is int and type(SPECS[name].default) is float:
+            plain[name] = float(value)
     return Options(**plain)
 
 
-def choice(
+def revision_fields(
     model_id: str, revision: int | None, tag: str | None, max_staleness: float = 0.0
 ) -> dict[str, Any]:
     """The request fields that choose a revision."""

@@ -7,23 +7,20 @@ from typing import Any, Unpack
 import numpy as np
 
 from streampca._client.calls.arguments import (
-    OptionArguments,
     read_names,
     read_options,
     read_weights,
 )
-from streampca._client.calls.models import read_model
 from streampca._client.calls.payload import prepare
-from streampca._client.calls.row_buffer import Payload
 from streampca._client.calls.session import Session
 from streampca._client.calls.steps import Call, Rpc
 from streampca._client.results.model import Model
-from streampca._core.gaps import Gaps
-from streampca._core.options import Options
+from streampca._core.options import OptionArguments, Options
 from streampca._core.state import Moments
 from streampca._core.state.calibration_rows import CalibrationRows
 from streampca._wire.chunks import write_chunks
 from streampca._wire.matrix import read_matrix
+from streampca._wire.model import decode_model
 from streampca._wire.options import encode_options, read_gaps
 from streampca.v1 import pca_pb2 as pb
 
@@ -38,20 +35,14 @@ def decompose(
     timeout: float | None = None,
     **options: Unpack[OptionArguments],
 ) -> Call[Model]:
-    """The model that `fit` would return, with nothing stored. Its ID is "" and its revision 0.
-
-    `X` may also be the `Moments` of some rows, summed with this `half_life`.
-    """
+    """The model that `fit` would return, with nothing stored. Its ID is "" and its revision 0."""
     asked, names = read_options(options), read_names(feature_names)
 
     def find_options() -> Call[Options]:
         yield from ()
         return asked
 
-    if isinstance(X, Moments):
-        payload = Payload(X, names, asked.forgetting)
-    else:
-        payload = yield from prepare(X, read_weights(sample_weight), names, find_options)
+    payload = yield from prepare(X, read_weights(sample_weight), names, find_options)
     data = payload.data
     if isinstance(data, Moments):
         data = replace(data, calibration_rows=CalibrationRows.none(data.n_features))
@@ -60,7 +51,7 @@ def decompose(
 
     def messages() -> Iterator[pb.DecomposeRequest]:
         yield pb.DecomposeRequest(header=header)
-        for message, _ in write_chunks(pb.DecomposeRequest, data, payload.half_life):
+        for message, _ in write_chunks(pb.DecomposeRequest, data, payload.options):
             yield message
 
     def attempt() -> Rpc:
@@ -69,12 +60,8 @@ def decompose(
 
     yield from session.call(attempt, timeout)
     first, *blocks = replies
-    gaps = read_gaps(first.gaps).plus(Gaps(payload.n_skipped))
-    if not blocks:
-        return (yield from read_model(session, first.model, timeout, gaps))
-    # With none at all, they would be looked for in the store.
-    first.model.components.CopyFrom(blocks[0].components)
-    components = np.concatenate([read_matrix(b.components) for b in blocks], dtype=np.float64)
-    components.flags.writeable = False
-    model = yield from read_model(session, first.model, timeout, gaps)
-    return replace(model, components=components)
+    gaps = read_gaps(first.gaps).plus(payload.gaps)
+    parts = [read_matrix(each.components) for each in blocks] or [
+        read_matrix(first.model.components)
+    ]
+    return Model(**decode_model(first.model, np.concatenate(parts, dtype=np.float64)), gaps=gaps)

@@ -1,29 +1,25 @@
-"""Fit, PartialFit and merge."""
+"""Fit and merge: the calls that make a whole model at once."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Unpack
 
 from streampca._client.calls.arguments import (
-    OptionArguments,
     read_names,
     read_options,
     read_weights,
     request_id_or_new,
-    sequences,
 )
 from streampca._client.calls.models import get_model_info, read_model
-from streampca._client.calls.partial_fit import ModelWriter
 from streampca._client.calls.payload import DeferredPayload, prepare
 from streampca._client.calls.session import Session
 from streampca._client.calls.steps import Call, Rpc
 from streampca._client.calls.transform import transform
-from streampca._client.results.model import Acknowledgement, Model
+from streampca._client.results.model import Model
 from streampca._client.tables import holds_batches
 from streampca._core.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, quote
-from streampca._core.gaps import Gaps
 from streampca._core.limits import check_name
-from streampca._core.options import Options
+from streampca._core.options import OptionArguments, Options
 from streampca._wire.chunks import fits_one_message, write_chunks, write_whole
 from streampca._wire.options import encode_options, read_gaps
 from streampca.v1 import pca_pb2 as pb
@@ -77,17 +73,17 @@ def fit(
     def messages() -> Iterator[pb.FitStreamRequest]:
         yield pb.FitStreamRequest(header=fields)
         yield from (
-            message for message, _ in write_chunks(pb.FitStreamRequest, data, payload.half_life)
+            message for message, _ in write_chunks(pb.FitStreamRequest, data, payload.options)
         )
         yield pb.FitStreamRequest(commit={})
 
     if fits_one_message(data):
         request = pb.FitRequest(**fields)
-        write_whole(request, data, payload.half_life)
+        write_whole(request, data, payload.options)
         reply = yield from session.call(lambda: Rpc("Fit", request), timeout)
     else:
         reply = yield from session.call(lambda: Rpc("FitStream", messages()), timeout)
-    gaps = read_gaps(reply.gaps).plus(Gaps(payload.n_skipped))
+    gaps = read_gaps(reply.gaps).plus(payload.gaps)
     return (yield from read_model(session, reply.model, timeout, gaps))
 
 
@@ -124,51 +120,6 @@ def fit_transform(
     return (yield from transform(session, model_id, X, revision=model.revision, timeout=timeout))
 
 
-def partial_fit(
-    session: Session,
-    /,
-    model_id: str,
-    X: Any,
-    *,
-    sample_weight: Any = None,
-    feature_names: Sequence[str] | None = None,
-    request_id: str | None = None,
-    producer_id: str | None = None,
-    sequence: int | tuple[int, int] | None = None,
-    series: str | None = None,
-    timeout: float | None = None,
-    **options: Unpack[OptionArguments],
-) -> Call[Acknowledgement]:
-    """Add one row or any number of them to a model, all or none, and return once they are on disk.
-
-    The model is created on first use, with the options of `fit`. Later calls may leave the options
-    out, and are refused if they contradict the model's. For many small batches, `stream` is faster.
-
-    To count a batch once even if your own process restarts, give it a `request_id`, or a
-    `producer_id` and a rising `sequence`: one number, or those of its first and last rows. With
-    lags, the batch follows the last one of its `series`: by default the producer's, or the model's.
-    """
-    # Left to the server, each of the producers that stand in for the caller would have its own.
-    series = "" if series is None and producer_id is None else series
-    writer = ModelWriter(session, model_id, read_options(options), series, timeout)
-    names = read_names(feature_names)
-
-    def find_options() -> Call[Options]:
-        return writer.options_in((yield from writer.look(names)))
-
-    claim: dict[str, Any] = (
-        {} if request_id is None else {"request_id": request_id_or_new(request_id)}
-    )
-    if producer_id is not None or sequence is not None:
-        check_name("producer ID", producer_id)
-        claim |= {"producer_id": producer_id} | sequences(sequence)
-    payload = yield from prepare(X, read_weights(sample_weight), names, find_options)
-    if claim:
-        return (yield from writer.send(payload, **claim))
-    with session.next_in_sequence() as producer:
-        return (yield from writer.send(payload, producer.id, sequence=producer.sequence))
-
-
 def merge(
     session: Session,
     /,
@@ -201,15 +152,6 @@ def merge(
     )
     reply = yield from session.call(lambda: Rpc("MergeModels", request), timeout)
     return (yield from read_model(session, reply.model, timeout))
-
-
-def get_last_sequence(
-    session: Session, /, model_id: str, producer_id: str, *, timeout: float | None = None
-) -> Call[int]:
-    """The last sequence that a producer has committed to a model, or 0 if there is none."""
-    check_name("producer ID", producer_id)
-    writer = ModelWriter(session, model_id, Options(), None, timeout)
-    return (yield from writer.look((), producer_id)).sequence
 
 
 def _check_before_consuming(

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TypeGuard
 
-from streampca._client.calls.arguments import choice, request_id_or_new
+from streampca._client.calls.arguments import request_id_or_new, revision_fields
 from streampca._client.calls.models import read_model
 from streampca._client.calls.session import Session
 from streampca._client.calls.steps import Call, Compute, Rpc
@@ -38,7 +38,7 @@ def export_model(
 
     A path gets the whole file or stays as it was. The file holds some of the rows themselves.
     """
-    request = pb.ExportModelRequest(**choice(model_id, revision, tag))
+    request = pb.ExportModelRequest(**revision_fields(model_id, revision, tag))
     with ExitStack() as stack:
         if _is_path(path) and (os.path.isfile(path) or not os.path.exists(path)):
             return (yield from _download_over(session, request, Path(path), timeout))

@@ -1,4 +1,4 @@
-"""Getting, listing, tagging and deleting models."""
+"""Getting, listing, tagging and deleting models, and checking access to them."""
 
 from datetime import UTC
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import Message
 
-from streampca._client.calls.arguments import choice, request_id_or_new
+from streampca._client.calls.arguments import request_id_or_new, revision_fields
 from streampca._client.calls.matrix_replies import receive_matrix
 from streampca._client.calls.session import Session
 from streampca._client.calls.steps import Call, Rpc
@@ -14,12 +14,10 @@ from streampca._client.results.model import Model, ModelInfo
 from streampca._core.arrays import Array
 from streampca._core.gaps import NO_GAPS, Gaps
 from streampca._core.limits import check_name
-from streampca._wire.matrix import read_matrix, read_vector
+from streampca._wire.matrix import read_matrix
+from streampca._wire.model import decode_model
 from streampca._wire.options import decode_options
 from streampca.v1 import pca_pb2 as pb
-
-_SCALARS = "id revision n_samples total_weight n_features n_components rank noise_variance"
-_VECTORS = "mean scale explained_variance explained_variance_ratio singular_values"
 
 
 def get_model(
@@ -36,7 +34,9 @@ def get_model(
 
     `max_staleness` accepts a revision that was the latest up to that many seconds ago.
     """
-    request = pb.GetModelRequest(**choice(model_id, revision, tag, max_staleness), as_bytes=True)
+    request = pb.GetModelRequest(
+        **revision_fields(model_id, revision, tag, max_staleness), as_bytes=True
+    )
     reply = yield from _unary(session, "GetModel", request, timeout)
     return (yield from read_model(session, reply.model, timeout))
 
@@ -45,7 +45,7 @@ def get_model_info(
     session: Session, /, model_id: str, *, timeout: float | None = None
 ) -> Call[ModelInfo]:
     """A model's size, options and tags. Nothing is decomposed, so it works from the first row."""
-    request = pb.GetModelInfoRequest(**choice(model_id, None, None))
+    request = pb.GetModelInfoRequest(**revision_fields(model_id, None, None))
     return read_info((yield from _unary(session, "GetModelInfo", request, timeout)).info)
 
 
@@ -59,7 +59,7 @@ def get_covariance(
     timeout: float | None = None,
 ) -> Call[Array]:
     """The sample covariance of all the rows, in their own units, as `numpy.cov` would give it."""
-    request = pb.GetCovarianceRequest(**choice(model_id, revision, tag), as_bytes=True)
+    request = pb.GetCovarianceRequest(**revision_fields(model_id, revision, tag), as_bytes=True)
     matrix, *_ = yield from receive_matrix(
         session, "GetCovariance", lambda: request, "rows", None, timeout
     )
@@ -83,7 +83,9 @@ def list_models(
 
 def delete_model(session: Session, /, model_id: str, *, timeout: float | None = None) -> Call[None]:
     """Delete a model with all its revisions and tags."""
-    request = pb.DeleteModelRequest(**choice(model_id, None, None), request_id=request_id_or_new())
+    request = pb.DeleteModelRequest(
+        **revision_fields(model_id, None, None), request_id=request_id_or_new()
+    )
     yield from _unary(session, "DeleteModel", request, timeout)
 
 
@@ -91,7 +93,7 @@ def delete_revision(
     session: Session, /, model_id: str, revision: int, *, timeout: float | None = None
 ) -> Call[None]:
     """Delete an earlier revision that has no tag, such as a fit that has been replaced."""
-    fields = choice(model_id, revision, None)
+    fields = revision_fields(model_id, revision, None)
     request = pb.DeleteRevisionRequest(**fields, request_id=request_id_or_new())
     yield from _unary(session, "DeleteRevision", request, timeout)
 
@@ -108,7 +110,7 @@ def tag(
     """Name a revision, by default the latest, so that it stays. Returns its number."""
     check_name("tag", tag)
     request = pb.TagRevisionRequest(
-        **choice(model_id, revision, tag), request_id=request_id_or_new()
+        **revision_fields(model_id, revision, tag), request_id=request_id_or_new()
     )
     return int((yield from _unary(session, "TagRevision", request, timeout)).revision)
 
@@ -117,8 +119,17 @@ def delete_tag(
     session: Session, /, model_id: str, tag: str, *, timeout: float | None = None
 ) -> Call[None]:
     """Remove a tag. Its revision is then kept like any other that has been served."""
-    request = pb.DeleteTagRequest(**choice(model_id, None, tag), request_id=request_id_or_new())
+    request = pb.DeleteTagRequest(
+        **revision_fields(model_id, None, tag), request_id=request_id_or_new()
+    )
     yield from _unary(session, "DeleteTag", request, timeout)
+
+
+def check_access(
+    session: Session, /, write: bool = False, *, timeout: float | None = None
+) -> Call[None]:
+    """Raise if the server cannot be reached, or if the token lacks the scope."""
+    yield from _unary(session, "CheckAccess", pb.CheckAccessRequest(write=bool(write)), timeout)
 
 
 def read_model(
@@ -128,24 +139,12 @@ def read_model(
     if message.HasField("components"):
         components = read_matrix(message.components)
     else:
-        fields = choice(message.id, message.revision, None)
+        fields = revision_fields(message.id, message.revision, None)
         request = pb.GetComponentsRequest(**fields, as_bytes=True)
         components, *_ = yield from receive_matrix(
             session, "GetComponents", lambda: request, "rows", message.n_components, timeout
         )
-    arrays: dict[str, Any] = {
-        name: read_vector(getattr(message, name)) for name in _VECTORS.split()
-    }
-    arrays["components"] = components
-    for array in arrays.values():
-        array.flags.writeable = False
-    values: dict[str, Any] = {name: getattr(message, name) for name in _SCALARS.split()}
-    return Model(
-        options=decode_options(message.options),
-        feature_names=tuple(message.feature_names) or None,
-        gaps=gaps,
-        **(values | arrays),
-    )
+    return Model(**decode_model(message, components), gaps=gaps)
 
 
 def read_info(message: pb.ModelInfo) -> ModelInfo:

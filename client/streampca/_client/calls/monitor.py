@@ -8,13 +8,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from streampca._client.calls.arguments import (
-    OptionArguments,
-    choice,
     read_names,
     read_options,
+    revision_fields,
     sequences,
 )
-from streampca._client.calls.score import DEFAULT_RATE, ask, read_report, settings
+from streampca._client.calls.score import DEFAULT_RATE, read_report, request_reports, settings
 from streampca._client.calls.session import Producer, Session
 from streampca._client.calls.steps import END, Call
 from streampca._client.results.reports import Report
@@ -22,6 +21,7 @@ from streampca._client.tables import Table, read_table
 from streampca._core.errors import InvalidArgumentError
 from streampca._core.gaps import NO_GAPS, count_gaps
 from streampca._core.limits import check_name
+from streampca._core.options import OptionArguments
 from streampca._wire.matrix import CHUNK_BYTES
 from streampca._wire.options import encode_options
 from streampca.v1 import pca_pb2 as pb
@@ -56,7 +56,7 @@ class MonitorState:
         self._session, self._model_id = session, model_id
         self._timeout, self._retry_for = timeout, retry_for
         self._names = read_names(feature_names)
-        self._fields = choice(model_id, revision, tag, max_staleness)
+        self._fields = revision_fields(model_id, revision, tag, max_staleness)
         self._fields |= settings(false_alarm_rate, top_sensors)
         self._is_numbered = producer_id is not None
         self._producer = Producer() if producer_id is None else Producer(producer_id)
@@ -86,7 +86,9 @@ class MonitorState:
         if "learning" in fields:
             self._producer.sequence += 1
             fields |= sequences(self._producer.sequence if sequence is None else sequence)
-        replies = yield from ask(self._session, fields, table.rows, self._timeout, self._retry_for)
+        replies = yield from request_reports(
+            self._session, fields, table.rows, self._timeout, self._retry_for
+        )
         last = replies[-1]
         # The history travels with each call, so any server can go on from it after a break.
         self._fields["history"] = last.history if last.HasField("history") else None
@@ -149,7 +151,7 @@ class ReadAhead:
             self._ending = item
 
 
-def held(rows: Any) -> Table:
+def copy_table(rows: Any) -> Table:
     """A copy to keep while the source goes on, and perhaps reuses its buffer."""
     table = read_table(rows)
     return Table(table.rows.copy(), table.names)

@@ -12,7 +12,7 @@ from streampca._client.tables import holds_batches
 from streampca._core.arrays import Array
 from streampca._core.columns import Columns, Names
 from streampca._core.errors import InvalidArgumentError
-from streampca._core.gaps import has_gaps
+from streampca._core.gaps import NO_GAPS, skip_gaps
 from streampca._core.limits import check_state
 from streampca._core.options import Options
 from streampca._core.state import Batch, summarize
@@ -53,17 +53,11 @@ def prepare(
 
 
 def _pack(batch: Batch, options: Options) -> Payload:
-    rows, n_skipped = batch.rows, 0
-    if options.lags:
-        return Payload(batch, batch.names)
-    if options.allows_gaps and not (complete := ~has_gaps(rows)).all():
-        if options.missing == "impute" or not complete.any():
-            return Payload(batch, batch.names)
-        batch.may_have_gaps = True
-        batch.check()
-        n_skipped = len(rows) - int(complete.sum())
-    moments = summarize(batch.where(complete) if n_skipped else batch, options.forgetting)
-    return Payload(moments, batch.names, options.forgetting, n_skipped)
+    if not options.lags:
+        complete, gaps = skip_gaps(batch) if options.allows_gaps else (batch, NO_GAPS)
+        if gaps == NO_GAPS or (options.missing == "skip" and complete.n_samples):
+            return Payload(summarize(complete, options), batch.names, options, gaps)
+    return Payload(batch, batch.names)
 
 
 def _collect(data: Any, weights: Array | None, buffer: RowBuffer) -> Call[Payload]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from streampca._client.tables import Table
 from streampca._core.arrays import Array
+from streampca._core.blocks import block_rows, spans
 from streampca._core.columns import Columns, Names
 from streampca._core.errors import InvalidArgumentError
-from streampca._core.gaps import has_gaps
-from streampca._core.options import Options
+from streampca._core.gaps import NO_GAPS, Gaps, skip_gaps
+from streampca._core.options import DEFAULTS, Options
 from streampca._core.state import Accumulator, Batch, Data
 
 # Up to this size, summarizing takes less time than a hop to a thread.
@@ -20,11 +21,13 @@ _SPOOL_MEMORY_BYTES = 16 << 20
 
 @dataclass(frozen=True, slots=True)
 class Payload:
+    """The training data of one write."""
+
     data: Data
     names: Names
-    # The half-life that moments were summed with, and the rows that were left out of them.
-    half_life: float | None = None
-    n_skipped: int = 0
+    # For moments: the options that they were summed with, and the rows that were left out.
+    options: Options = DEFAULTS
+    gaps: Gaps = NO_GAPS
 
 
 class RowBuffer:
@@ -37,16 +40,16 @@ class RowBuffer:
         self.columns = columns
         self.n_seen = 0
         self._names, self._options = names, options
-        self._holder: Accumulator | _Spool | None = None
-        self._n_skipped = 0
+        self._rows: Accumulator | _Spool | None = None
+        self._gaps = NO_GAPS
 
     @property
     def spooled_bytes(self) -> int:
-        return self._holder.nbytes if isinstance(self._holder, _Spool) else 0
+        return self._rows.nbytes if isinstance(self._rows, _Spool) else 0
 
     def is_quick(self, table: Table) -> bool:
         return table.rows.nbytes <= QUICK_BYTES and (
-            not isinstance(self._holder, Accumulator) or self._holder.is_quick(len(table.rows))
+            not isinstance(self._rows, Accumulator) or self._rows.is_quick(len(table.rows))
         )
 
     def add(self, table: Table, weights: Array | None) -> None:
@@ -64,33 +67,32 @@ class RowBuffer:
             rows = rows if order is None else rows[:, order]
 
         batch = Batch(rows, weights, columns.names, self.n_seen, options.allows_gaps)
-        holder = self._holder or (
+        pending = self._rows or (
             _Spool(columns.count)
             if options.depends_on_earlier_rows
-            else Accumulator(columns.count, options.forgetting)
+            else Accumulator(columns.count, options)
         )
-        if batch.may_have_gaps and isinstance(holder, Accumulator):
-            batch.check()
-            complete = ~has_gaps(rows)
-            batch = batch if complete.all() else batch.where(complete)
-        n_rows, n_kept = len(rows), len(batch.rows)
-        holder.add(batch)
+        n_rows, gaps = len(rows), self._gaps
+        if batch.may_have_gaps and isinstance(pending, Accumulator):
+            batch, skipped = skip_gaps(batch)
+            gaps = gaps.plus(skipped)
+        pending.add(batch)
         # Named rows set the order for those that follow, even if the model has no names.
         self.columns = given if given.names and not columns.names else columns
-        self._holder = holder
-        self._n_skipped += n_rows - n_kept
+        self._rows, self._gaps = pending, gaps
         self.n_seen += n_rows
 
     def take(self) -> Payload:
-        if self._holder is None or self.columns is None:
+        if self._rows is None or self.columns is None:
             raise no_rows()
-        data, n_skipped = self._holder.smaller(), self._n_skipped
+        data, gaps = self._rows.smaller(), self._gaps
         if not data.n_samples:
             # Every row was skipped. The server skips one for itself, and so has a write to answer.
-            data, n_skipped = Batch(np.full((1, self.columns.count), np.nan)), n_skipped - 1
-        payload = Payload(data, self.columns.names, self._options.forgetting, n_skipped)
-        self._holder.clear()
-        self._n_skipped = 0
+            data = Batch(np.full((1, self.columns.count), np.nan))
+            gaps = Gaps(gaps.skipped_rows - 1)
+        payload = Payload(data, self.columns.names, self._options, gaps)
+        self._rows.clear()
+        self._gaps = NO_GAPS
         return payload
 
 
@@ -114,9 +116,7 @@ class _Spool:
         self._file = self._file or _SpoolFile(_SPOOL_MEMORY_BYTES)
         self._file.seek(self.nbytes)  # Over whatever a batch that failed left behind.
         weights = np.ones(batch.n_samples) if batch.weights is None else batch.weights
-        step = max(1, _SPOOL_MEMORY_BYTES // (8 * self._width))
-        for start in range(0, batch.n_samples, step):
-            span = slice(start, start + step)
+        for span in spans(batch.n_samples, block_rows(self._width)):
             self._file.write(np.column_stack([batch.rows[span], weights[span]]).tobytes())
         self.nbytes = self._file.tell()
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streampca._client.calls.arguments import choice, read, read_number
+from streampca._client.calls.arguments import read, read_number, revision_fields
 from streampca._client.calls.session import Session
 from streampca._client.calls.steps import Call, Rpc
 from streampca._client.results.model import Acknowledgement
@@ -40,11 +40,13 @@ def score(
     `top_sensors` names that many of the worst sensors for each row. With lags the rows are taken as
     one series; for a series that comes in batches, use `monitor`.
     """
-    fields = choice(model_id, revision, tag, max_staleness) | settings(
+    fields = revision_fields(model_id, revision, tag, max_staleness) | settings(
         false_alarm_rate, top_sensors
     )
     table = yield from read(X)
-    replies = yield from ask(session, fields | {"feature_names": table.names}, table.rows, timeout)
+    replies = yield from request_reports(
+        session, fields | {"feature_names": table.names}, table.rows, timeout
+    )
     return read_report(model_id, replies)
 
 
@@ -58,7 +60,7 @@ def get_drift(
     timeout: float | None = None,
 ) -> Call[Drift]:
     """How far the latest revision has moved from a tagged or fitted one."""
-    request = pb.GetDriftRequest(**choice(model_id, revision, tag))
+    request = pb.GetDriftRequest(**revision_fields(model_id, revision, tag))
     reply = yield from session.call(lambda: Rpc("GetDrift", request), timeout)
     return Drift(
         id=model_id,
@@ -83,7 +85,7 @@ def settings(false_alarm_rate: float, top_sensors: int) -> dict[str, Any]:
     return {"false_alarm_rate": rate, "top_sensors": min(int(top_sensors), MAX_FEATURES)}
 
 
-def ask(
+def request_reports(
     session: Session,
     fields: dict[str, Any],
     rows: Floats,

@@ -73,11 +73,11 @@ class Session:
             if not isinstance(outcome, grpc.RpcError):
                 return outcome
             error, now = decode_error(outcome, rpc.address), time.monotonic()
-            is_away = isinstance(error, UnavailableError) or error.reason == "OVERLOADED"
+            is_unavailable = isinstance(error, UnavailableError) or error.reason == "OVERLOADED"
             # A frozen server shows only as a deadline that passes.
-            if is_away or isinstance(error, DeadlineExceededError):
+            if is_unavailable or isinstance(error, DeadlineExceededError):
                 self._failed_at[rpc.address] = now
-            if not (is_away or isinstance(error, AbortedError)):
+            if not (is_unavailable or isinstance(error, AbortedError)):
                 raise error
             give_up = give_up or now + (self.retry_for if retry_for is None else retry_for)
             if attempt % len(self.addresses):
@@ -105,10 +105,10 @@ class Session:
         if len(self.addresses) == 1:
             return self.addresses[0]
         since = time.monotonic() - _EJECTION_SECONDS
-        sound = [each for each in self.addresses if self._failed_at.get(each, since) <= since]
-        if not sound:
+        healthy = [each for each in self.addresses if self._failed_at.get(each, since) <= since]
+        if not healthy:
             return min(self.addresses, key=self._failed_at.__getitem__)
-        return sound[next(self._turns) % len(sound)]
+        return healthy[next(self._turns) % len(healthy)]
 
     @contextmanager
     def next_in_sequence(self) -> Iterator[Producer]:

@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from streampca._client.calls.arguments import (
-    OptionArguments,
     read_names,
     read_options,
     read_weights,
@@ -26,6 +25,7 @@ from streampca._client.tables import Table
 from streampca._core.columns import Columns
 from streampca._core.errors import FailedPreconditionError
 from streampca._core.gaps import NO_GAPS, Gaps
+from streampca._core.options import OptionArguments
 
 # Rows wait a few times as long as the last delivery took, so that deliveries stay a small part of
 # the work, but never longer than this.
@@ -71,7 +71,7 @@ class StreamState:
 
     def open(self) -> Call[None]:
         """Learn the model's columns, so that a batch that does not fit is refused as it is sent."""
-        reply = yield from self._writer.look(self._names, self._producer.id)
+        reply = yield from self._writer.open(self._names, self._producer.id)
         if reply.HasField("info") and not self.n_sent:
             columns = Columns(reply.info.n_features, tuple(reply.info.feature_names))
             self._buffer = RowBuffer(self._names, self._writer.options_in(reply), columns)
@@ -85,7 +85,7 @@ class StreamState:
         return not self._lock.locked() and self._buffer.is_quick(table)
 
     def add(self, table: Table, sample_weight: Any) -> bool:
-        """Take the rows, or raise and take none. True if the shell must start a courier."""
+        """Take the rows, or raise and take none. True if a background sender must start."""
         with self._lock:
             if self.is_closed:
                 raise FailedPreconditionError("the stream is closed", "STREAM_CLOSED")
@@ -97,7 +97,7 @@ class StreamState:
         return needs_sender
 
     def sender_continues(self, failure: Exception | None = None) -> bool:
-        """Whether the courier has more to do. Its failure is raised by the next `add`."""
+        """Whether the background sender has more to do. The next `add` raises its failure."""
         with self._lock:
             self._failure = failure
             waiting = self.n_acknowledged < self.n_sent

@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from streampca._client.calls.arguments import choice, read
+from streampca._client.calls.arguments import read, revision_fields
 from streampca._client.calls.matrix_replies import receive_matrix
 from streampca._client.calls.session import Session
 from streampca._client.calls.steps import Call, Rpc
@@ -39,7 +39,7 @@ def transform(
     Returns `Scores` of shape (n, k), or for a frame a frame with its index and the columns pc1,
     pc2 and so on. Either remembers its revision for `inverse_transform`.
     """
-    fields = choice(model_id, revision, tag, max_staleness)
+    fields = revision_fields(model_id, revision, tag, max_staleness)
     table = yield from read(X)
     rows = table.rows
     check_width(rows.shape[1])
@@ -81,7 +81,7 @@ def inverse_transform(
                 "FOREIGN_SCORES",
             )
         revision = origin.revision
-    fields = choice(model_id, revision, tag)
+    fields = revision_fields(model_id, revision, tag)
     table = yield from read(scores)
     values, count = table.rows, table.rows.shape[1]
     check_width(count)

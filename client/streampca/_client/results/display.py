@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from streampca._client.results.model import Model
+from streampca._core.model import ModelAttributes
 
 _HEADINGS = "Component", "Variance", "Share", "Cumulative", "Leading loadings"
 _MAX_ROWS = 20
@@ -16,7 +14,7 @@ _NAME_LENGTH = 28
 _MIDDLE_LENGTH = 13
 
 
-def as_text(model: "Model") -> str:
+def as_text(model: ModelAttributes) -> str:
     """Each component's variance, share, cumulative share and leading loadings."""
     rows = [_HEADINGS, *_rows(model)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -27,7 +25,7 @@ def as_text(model: "Model") -> str:
     return "\n".join([summary(model), "", *lines])
 
 
-def as_html(model: "Model") -> str:
+def as_html(model: ModelAttributes) -> str:
     """The table of `as_text`, as a fragment of HTML."""
     sides = "left", "right", "right", "right", "left"
     return html_table(summary(model), _HEADINGS, _rows(model), sides)
@@ -52,7 +50,7 @@ def html_table(
     )
 
 
-def summary(model: "Model") -> str:
+def summary(model: ModelAttributes) -> str:
     options = model.options
     facts = [
         counted(model.n_samples, "row"),
@@ -68,11 +66,11 @@ def summary(model: "Model") -> str:
     return f"Model {name}, revision {model.revision}: {', '.join(filter(None, facts))}"
 
 
-def feature_name(model: "Model", index: int) -> str:
+def feature_name(model: ModelAttributes, index: int) -> str:
     """A feature's name as it is shown, or its position if it has none."""
     if model.feature_names:
         return told_apart(model.feature_names[index], model.feature_names)
-    lag, column = divmod(index, model.n_features // (1 + (model.options.lags or 0)))
+    lag, column = divmod(index, model.options.n_columns(model.n_features))
     return f"column {column}[t-{lag}]" if lag else f"column {column}"
 
 
@@ -130,7 +128,7 @@ def _shared_length(texts: set[str]) -> int:
     return next((i for i, each in enumerate(first) if each != last[i]), len(first))
 
 
-def _rows(model: "Model") -> list[tuple[str, ...]]:
+def _rows(model: ModelAttributes) -> list[tuple[str, ...]]:
     cumulative = np.cumsum(model.explained_variance_ratio)
 
     def row(index: int) -> tuple[str, ...]:
@@ -149,7 +147,7 @@ def _rows(model: "Model") -> list[tuple[str, ...]]:
     return [*first, (f"({count - len(first) - 1:,} more)", "", "", "", ""), row(count - 1)]
 
 
-def _leading_loadings(model: "Model", index: int) -> str:
+def _leading_loadings(model: ModelAttributes, index: int) -> str:
     if index >= model.rank:
         return "(no variance)"
     loadings = model.components[index]

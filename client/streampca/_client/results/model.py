@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from streampca._core.arrays import Array
+from streampca._client.results.display import as_html, as_text
+from streampca._core.extras import needs_extra
 from streampca._core.gaps import NO_GAPS, Gaps
+from streampca._core.model import ModelAttributes
 from streampca._core.options import Options
+from streampca._core.pickles import public
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Model:
+@public
+class Model(ModelAttributes):
     """One revision of a model. The names have scikit-learn's meanings, with the n - 1 divisor.
 
     With d features and k components, `mean` and `scale` have shape (d,), `components` (k, d), and
@@ -23,44 +26,26 @@ class Model:
     what the `fit` that returned this model skipped or imputed.
     """
 
-    id: str
-    revision: int
-    options: Options
-    n_samples: int
-    total_weight: float
-    n_features: int
-    n_components: int
-    rank: int
-    feature_names: tuple[str, ...] | None = field(repr=False)
-    mean: Array = field(repr=False)
-    scale: Array = field(repr=False)
-    components: Array = field(repr=False)
-    explained_variance: Array = field(repr=False)
-    explained_variance_ratio: Array = field(repr=False)
-    singular_values: Array = field(repr=False)
-    noise_variance: float
-    gaps: Gaps = field(default=NO_GAPS, repr=False)
+    __slots__ = ()
 
     def to_sklearn(self) -> Any:
         """scikit-learn's own PCA with this transform, for use without streampca.
 
         A model that standardizes gives a Pipeline of a StandardScaler and the PCA.
         """
-        from streampca._client.results.to_sklearn import to_sklearn
+        with needs_extra("sklearn"):
+            from streampca._client.results.to_sklearn import to_sklearn
 
         return to_sklearn(self)
 
     def __str__(self) -> str:
-        from streampca._client.results.display import as_text
-
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from streampca._client.results.display import as_html
-
         return as_html(self)
 
 
+@public
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelInfo:
     """A model without its matrices. `list_models` leaves out names and fitted revisions too."""
@@ -77,6 +62,7 @@ class ModelInfo:
     updated_at: datetime
 
 
+@public
 @dataclass(frozen=True, slots=True)
 class Acknowledgement:
     """A revision that is on disk and includes the rows sent, and the rows it has in all."""

@@ -7,8 +7,10 @@ import numpy as np
 from streampca._client.results.model import Acknowledgement
 from streampca._core.arrays import Array, Mask
 from streampca._core.gaps import Gaps
+from streampca._core.pickles import public
 
 
+@public
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Report:
     """How unusual each of n rows is. A row that was not scored has NaN, and no alarm.
@@ -48,6 +50,7 @@ class Report:
         return len(self.alarm)
 
 
+@public
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Drift:
     """How far a model's latest revision has moved from an earlier one.

@@ -1,13 +1,14 @@
 """Scores remember the revision that made them, so that they are inverted with the same one."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streampca._client.tables import Table, is_pandas
 from streampca._core.arrays import Floats
 from streampca._core.gaps import NO_GAPS, Gaps
+from streampca._core.pickles import public
 
 _ATTRIBUTE = "streampca_origin"
 _NUMERIC_LABELS = "numeric_labels"
@@ -18,6 +19,7 @@ class Origin(NamedTuple):
     revision: int
 
 
+@public
 class Scores(np.ndarray[Any, np.dtype[np.floating[Any]]]):
     """An array that knows its `model_id` and `revision`, also when sliced, copied or pickled.
 
@@ -27,6 +29,12 @@ class Scores(np.ndarray[Any, np.dtype[np.floating[Any]]]):
     model_id: str | None
     revision: int | None
     gaps: Gaps
+
+    @classmethod
+    def of(cls, values: Floats, model_id: str | None, revision: int | None, gaps: Gaps) -> Self:
+        scores = values.view(cls)
+        scores.model_id, scores.revision, scores.gaps = model_id, revision, gaps
+        return scores
 
     def __array_finalize__(self, source: object) -> None:
         self.model_id = getattr(source, "model_id", None)
@@ -53,7 +61,10 @@ class Scores(np.ndarray[Any, np.dtype[np.floating[Any]]]):
                 mixed.model_id, mixed.revision, mixed = None, None, mixed.base
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _marked, (self.view(np.ndarray), self.model_id, self.revision, self.gaps)
+        return np.ndarray.view, (self.view(np.ndarray), type(self)), vars(self)
+
+    def __setstate__(self, state: Any, /) -> None:
+        vars(self).update(state)
 
 
 def score_names(count: int) -> tuple[str, ...]:
@@ -63,7 +74,7 @@ def score_names(count: int) -> tuple[str, ...]:
 def as_scores(values: Floats, like: Table, origin: Origin, gaps: Gaps) -> Any:
     """Scores in the kind of container that the rows came in."""
     if like.frame is None:
-        return _marked(like.shaped(values, ()), *origin, gaps)
+        return Scores.of(like.shaped(values, ()), *origin, gaps)
     frame = like.shaped(values, score_names(values.shape[1]))
     if is_pandas(frame):
         frame.attrs.update(model_id=origin.model_id, revision=origin.revision, gaps=gaps)
@@ -91,9 +102,3 @@ def origin_of(scores: Any) -> Origin | None:
     else:
         model_id, revision = getattr(scores, _ATTRIBUTE, (None, None))
     return Origin(model_id, revision) if model_id and revision else None
-
-
-def _marked(values: Floats, model_id: str | None, revision: int | None, gaps: Gaps) -> Scores:
-    scores = values.view(Scores)
-    scores.model_id, scores.revision, scores.gaps = model_id, revision, gaps
-    return scores

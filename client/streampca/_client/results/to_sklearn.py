@@ -8,14 +8,13 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from streampca._client.results.model import Model
 from streampca._core.errors import FailedPreconditionError, quote
-from streampca._core.projection import acting
+from streampca._core.model import ModelAttributes, projection_of
 
 _ARRAYS = "components", "explained_variance", "explained_variance_ratio", "singular_values"
 
 
-def fitted_attributes(model: Model, dtype: DTypeLike) -> dict[str, Any]:
+def fitted_attributes(model: ModelAttributes, dtype: DTypeLike) -> dict[str, Any]:
     return {f"{name}_": np.array(getattr(model, name), dtype) for name in _ARRAYS} | {
         "mean_": model.mean.copy(),
         "noise_variance_": np.array(model.noise_variance, dtype)[()],
@@ -24,7 +23,7 @@ def fitted_attributes(model: Model, dtype: DTypeLike) -> dict[str, Any]:
     }
 
 
-def to_sklearn(model: Model) -> Any:
+def to_sklearn(model: ModelAttributes) -> Any:
     whiten, standardize = bool(model.options.whiten), bool(model.options.standardize)
     if model.options.lags:
         raise FailedPreconditionError(
@@ -34,9 +33,7 @@ def to_sklearn(model: Model) -> Any:
         )
     pca = PCA(model.n_components, whiten=whiten, svd_solver="full")
     vars(pca).update(fitted_attributes(model, np.float64), n_features_in_=model.n_features)
-    pca.components_ = acting(
-        pca.components_, pca.explained_variance_, whiten=whiten, standardize=standardize
-    )
+    pca.components_ = projection_of(model).axes.copy()
     first = pca
     if standardize:
         first = StandardScaler()

@@ -1,7 +1,7 @@
 """Open streams that carry small calls one at a time, for a caller who makes many.
 
 Setting up an RPC takes gRPC as long as the round trip itself. Nothing else changes: every call is
-safe to repeat, so one that a line fails to carry is simply made as an RPC of its own.
+safe to repeat, so one that a stream fails to carry is simply made as an RPC of its own.
 """
 
 import queue
@@ -22,14 +22,14 @@ _FIELDS = {
     for field in pb.CallStreamRequest.DESCRIPTOR.fields
     if field.message_type
 }
-# A line opens once calls come this close together, and closes after as long without one.
+# A stream opens once calls come this close together, and closes after as long without one.
 _IDLE_SECONDS = 0.25
-# CallStreamPool are renewed, so that a balancer in between can move the caller.
+# Streams are renewed, so that a balancer in between can move the caller.
 _LIFE_SECONDS = 30.0
 _CALLS_BEFORE_OPENING = 3
-# A line's state on its deadline waits while flow control holds up a request, so those stay small.
+# Nothing checks the deadline while flow control holds up a request, so requests must be small.
 _LARGEST_REQUEST = 64 << 10
-# The line's own troubles, which say nothing of the call.
+# Failures of the stream itself, which say nothing of the call.
 _BROKEN = {
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.CANCELLED,
@@ -39,7 +39,7 @@ _BROKEN = {
 
 
 class CallStreamPool:
-    """As many lines to one server as there are threads calling at once."""
+    """As many streams to one server as there are threads calling at once."""
 
     def __init__(self, open_stream: Any, metadata: Any) -> None:
         self._open_stream, self._metadata = open_stream, metadata
@@ -58,35 +58,35 @@ class CallStreamPool:
         self._last_call = now
         if self._streak < _CALLS_BEFORE_OPENING:
             return None
-        line, deadline = self._take(), now + step.timeout
+        stream, deadline = self._take(), now + step.timeout
         try:
-            reply = line.call(_FIELDS[step.method], step.request, deadline)
+            reply = stream.call(_FIELDS[step.method], step.request, deadline)
         except grpc.RpcError as failure:
             if failure.code() not in _BROKEN:
                 return failure
             self._streak, step.timeout = 0, deadline - time.monotonic()
             return None
-        self._idle.append(line)
+        self._idle.append(stream)
         return reply
 
     def _take(self) -> "_CallStream":
         while True:
             try:
-                line = self._idle.pop()
+                stream = self._idle.pop()
             except IndexError:
                 return _CallStream(self._open_stream, self._metadata)
-            if line.in_use.acquire(blocking=False):
-                return line
+            if stream.in_use.acquire(blocking=False):
+                return stream
 
 
 class _CallStream:
     def __init__(self, open_stream: Any, metadata: Any) -> None:
-        # Held by the caller who has the line, or for good once it has closed.
+        # Held by the caller who has the stream, or for good once it has closed.
         self.in_use = threading.Lock()
         self.in_use.acquire()
         self._requests: queue.SimpleQueue[pb.CallStreamRequest | None] = queue.SimpleQueue()
         self._deadline = self._closes_at = time.monotonic() + _LIFE_SECONDS
-        self._replies = open_stream(self._feed(), metadata=metadata)
+        self._replies = open_stream(self._send_requests(), metadata=metadata)
 
     def call(self, field: str, request: Any, deadline: float) -> Any:
         self._deadline = deadline
@@ -104,8 +104,8 @@ class _CallStream:
             self._requests.put(None)
         return reply
 
-    def _feed(self) -> Iterator[pb.CallStreamRequest]:
-        """Runs on gRPC's thread for the stream, which between requests has time to keep state."""
+    def _send_requests(self) -> Iterator[pb.CallStreamRequest]:
+        """Runs on gRPC's thread for the stream, which checks the deadline between requests."""
         while True:
             try:
                 wait = min(_IDLE_SECONDS, max(self._deadline - time.monotonic(), 0.001))

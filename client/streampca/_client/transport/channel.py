@@ -43,7 +43,7 @@ class Endpoint:
         self.metadata = call_metadata(credentials, address)
         self.channel = self.open_channel(grpc)
         self.stub = PcaServiceStub(self.channel)
-        self.lines = CallStreamPool(self.stub.CallStream, self.metadata)
+        self.call_streams = CallStreamPool(self.stub.CallStream, self.metadata)
 
     def open_channel(self, api: Any) -> Any:
         """`api` is `grpc` or `grpc.aio`."""

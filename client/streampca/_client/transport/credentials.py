@@ -9,12 +9,14 @@ from pathlib import Path
 import grpc
 
 from streampca._core.errors import InvalidArgumentError
+from streampca._core.pickles import public
 from streampca._wire.addresses import is_loopback
 
 File = str | os.PathLike[str]
 _YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
+@public
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Credentials:
     """A bearer token, TLS, or both. Files are PEM, and are read when a client is made.

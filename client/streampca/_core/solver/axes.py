@@ -8,6 +8,7 @@ from streampca._core.arrays import Array
 from streampca._core.options import Components
 from streampca._core.solver import spectrum
 from streampca._core.state import Moments
+from streampca._core.state.scatter import DenseScatter, FactoredScatter
 
 # Below this, products of deviations have underflowed.
 _SMALLEST_SQUARES = 1e-280
@@ -25,7 +26,7 @@ class Axes:
 
 
 def principal_axes(moments: Moments, wanted: Components | None, standardize: bool) -> Axes:
-    squares, divisor = moments.sums_of_squares(), moments.total_weight - 1
+    squares, divisor = moments.scatter.diagonal(), moments.total_weight - 1
     # A spread below the resolution of a column's own values is rounding, or has faded away.
     resolution = moments.total_weight * (np.finfo(np.float64).eps * moments.mean) ** 2
     varies = squares > np.maximum(resolution, _SMALLEST_SQUARES)
@@ -33,13 +34,11 @@ def principal_axes(moments: Moments, wanted: Components | None, standardize: boo
     if not varies.any():
         return Axes(deviations, np.empty(0), np.empty((0, 0)), 0, 0.0)
 
-    scatter = moments.scatter
-    if not varies.all():
-        scatter = (scatter if moments.is_factored else scatter[varies]).compress(varies, axis=1)
-    if moments.is_factored:
-        found = spectrum.of_factor(scatter, squares[varies], standardize, wanted)
-    else:
-        found = spectrum.of_scatter(scatter, moments.n_samples, standardize, wanted)
+    match moments.scatter if varies.all() else moments.scatter.select(np.flatnonzero(varies)):
+        case FactoredScatter(factor):
+            found = spectrum.of_factor(factor, squares[varies], standardize, wanted)
+        case DenseScatter(matrix):
+            found = spectrum.of_scatter(matrix, moments.n_samples, standardize, wanted)
     divisor = 1 if standardize else divisor
     return Axes(deviations, found.values / divisor, found.vectors, found.rank, found.rest / divisor)
 

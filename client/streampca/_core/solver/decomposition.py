@@ -1,14 +1,15 @@
-"""The components of a model, and the maps to and from its scores."""
+"""From moments to components."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from streampca._core import imputing
-from streampca._core.arrays import Array, Floats
+from streampca._core.arrays import Array
 from streampca._core.errors import FailedPreconditionError, quote_some
 from streampca._core.options import Options
+from streampca._core.projection import Projection
 from streampca._core.solver.axes import completed, principal_axes
 from streampca._core.solver.signs import largest_entry_positive
 from streampca._core.state import Moments
@@ -35,47 +36,13 @@ class Decomposition:
     def scale(self) -> Array:
         return np.where(self.standardize & (self.deviations > 0), self.deviations, 1.0)
 
-    @property
-    def explained_variance_ratio(self) -> Array:
-        return self.explained_variance / (self.total_variance or 1)
-
-    @property
-    def singular_values(self) -> Array:
-        values: Array = np.sqrt(self.explained_variance * (self.total_weight - 1))
-        return values
-
-    @np.errstate(all="ignore")
-    def transform(self, rows: Floats) -> Array:
-        # Centring first keeps a large offset from swamping the products.
-        centred: Array = rows - self.mean
-        if self.precision.size and (gaps := np.isnan(centred)).any():
-            standard = imputing.filled(centred * self._inverse_deviations, self.precision)
-            centred = np.where(gaps, standard * self.deviations, centred)
-        if self.standardize:
-            centred *= self._inverse_deviations
-        scores: Array = centred @ self.components.T
-        if self.whiten:
-            scores *= self._inverse_spreads
-        return scores
-
-    @np.errstate(all="ignore")
-    def inverse_transform(self, scores: Floats, n_columns: int) -> Array:
-        """The first `n_columns` of each row, which leaves out lagged ones."""
-        if self.whiten:
-            scores = scores * np.sqrt(self.explained_variance)
-        rows: Array = scores @ self.components[:, :n_columns]
-        if self.standardize:
-            rows *= self.deviations[:n_columns]
-        rows += self.mean[:n_columns]
-        return rows
-
     @cached_property
-    def _inverse_deviations(self) -> Array:
-        return _inverse_or_zero(self.deviations)
-
-    @cached_property
-    def _inverse_spreads(self) -> Array:
-        return _inverse_or_zero(np.sqrt(self.explained_variance))
+    def projection(self) -> Projection:
+        fill = partial(imputing.filled_in_units, self.precision, self.deviations)
+        arrays = self.mean, self.scale, self.components, self.explained_variance
+        return Projection(
+            *arrays, self.whiten, self.standardize, fill if self.precision.size else None
+        )
 
 
 def decompose(moments: Moments, options: Options) -> Decomposition:
@@ -130,8 +97,3 @@ def check_enough_rows(moments: Moments, n_components: int = 0) -> None:
         raise FailedPreconditionError(
             f"the model has seen no value yet in column {quote_some(unseen)}", "TOO_FEW_ROWS"
         )
-
-
-def _inverse_or_zero(values: Array) -> Array:
-    inverse: Array = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-    return inverse

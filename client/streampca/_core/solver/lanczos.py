@@ -11,7 +11,7 @@ from streampca._core.lapack import is_positive_definite
 
 _SMALLEST_WIDTH, _WIDTH_FOR_EACH = 384, 24
 # Eigenvalues this close, relatively, count as a tie. ARPACK restarts from a random vector when it
-# runs out of directions, so its ref of basis for a tie differs from one run to the next.
+# runs out of directions, so its choice of basis for a tie differs from one run to the next.
 _TIE = 1e-6
 
 

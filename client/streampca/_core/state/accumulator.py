@@ -4,6 +4,7 @@ import numpy as np
 
 from streampca._core.arrays import Array
 from streampca._core.limits import check_state, check_width
+from streampca._core.options import DEFAULTS, Options
 from streampca._core.state.batch import Batch
 from streampca._core.state.calibration_rows import recent_capacity
 from streampca._core.state.merging import merge
@@ -20,7 +21,7 @@ _PART_OVERHEAD = 1024
 
 
 def rows_are_smaller(n_samples: int, n_features: int) -> bool:
-    """Whether rows take no more room than their moments and witnesses would."""
+    """Whether rows take no more room than their moments and calibration rows would."""
     return n_samples <= max(n_features, n_features // 2 + recent_capacity(n_features))
 
 
@@ -32,10 +33,10 @@ class Accumulator:
     neither in between. Not safe to share between threads.
     """
 
-    def __init__(self, n_features: int, half_life: float | None = None) -> None:
+    def __init__(self, n_features: int, options: Options = DEFAULTS) -> None:
         check_width(n_features)
         self.n_features, self.n_samples = n_features, 0
-        self._half_life = half_life
+        self._options = options
         # Enough rows to make the d × d work of each summary small beside the n × d × d. Rows too
         # wide for that are better factored as they come.
         row_bytes = 8 * n_features
@@ -62,7 +63,7 @@ class Accumulator:
             self._copy(data)
             return
         check_state(self.n_samples + data.n_samples, self.n_features)
-        moments = summarize(data, self._half_life) if isinstance(data, Batch) else data
+        moments = summarize(data, self._options) if isinstance(data, Batch) else data
         self._empty_buffer()
         self._keep(moments)
         self.n_samples += moments.n_samples
@@ -91,7 +92,7 @@ class Accumulator:
 
     def _moments(self) -> Moments:
         self._empty_buffer()
-        return merge(self._parts or [Moments.empty(self.n_features)], self._half_life)
+        return merge(self._parts or [Moments.empty(self.n_features)], self._options)
 
     def _copy(self, batch: Batch) -> None:
         n_rows = len(batch.rows)
@@ -123,14 +124,14 @@ class Accumulator:
 
     def _empty_buffer(self) -> None:
         if self._buffered:
-            self._keep(summarize(self._buffered_rows(), self._half_life))
+            self._keep(summarize(self._buffered_rows(), self._options))
             self._buffered, self._weights = 0, None
 
     def _keep(self, moments: Moments) -> None:
         unmerged_bytes = self._unmerged_bytes + moments.nbytes + _PART_OVERHEAD
         # Merging factors saves no memory, so it waits until a d × d matrix is the smaller form.
         if unmerged_bytes > _MERGE_BYTES + 8 * self.n_features**2:
-            self._parts, self._unmerged_bytes = [merge([*self._parts, moments], self._half_life)], 0
+            self._parts, self._unmerged_bytes = [merge([*self._parts, moments], self._options)], 0
         else:
             self._parts += [moments]
             self._unmerged_bytes = unmerged_bytes

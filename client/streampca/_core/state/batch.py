@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from streampca._core.arrays import Array, Floats, Mask
+from streampca._core.blocks import block_rows, spans
 from streampca._core.columns import Names, Order
 from streampca._core.errors import InvalidArgumentError, quote
 from streampca._core.limits import MAX_VALUE, MAX_WEIGHT
 
-_SCAN_CELLS = 1 << 17
 # BLAS shares a longer dot product among threads, which take longer to wake than it does.
 _LONGEST_DOT = 10_000
 
@@ -60,13 +60,12 @@ class Batch:
         rows = self.rows
         if is_surely_within(rows, MAX_VALUE):
             return
-        step = max(1, _SCAN_CELLS // rows.shape[1])
-        for start in range(0, len(rows), step):
-            sizes = np.abs(rows[start : start + step], dtype=np.float64)
+        for span in spans(len(rows), block_rows(rows.shape[1])):
+            sizes = np.abs(rows[span], dtype=np.float64)
             fine = ~(sizes > MAX_VALUE) if self.may_have_gaps else sizes <= MAX_VALUE
             if not fine.all():
                 row, column = divmod(int(fine.argmin()), rows.shape[1])
-                raise self._bad_value(start + row, column)
+                raise self._bad_value(span.start + row, column)
 
     def check_weights(self) -> None:
         if self.weights is None:

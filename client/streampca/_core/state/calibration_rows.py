@@ -1,4 +1,4 @@
-"""A bounded few of the rows behind some moments, by which alarm limits are checked.
+"""A bounded number of the rows behind some moments, on which alarm limits are calibrated.
 
 Moments say nothing of heavy tails or of slow sensors. The most recent rows show both, and an even
 sample of all the rows shows the ways of running that the recent ones miss. The components never
@@ -13,8 +13,10 @@ import numpy as np
 from streampca._core.arrays import Array, Floats
 from streampca._core.columns import Order
 from streampca._core.limits import MAX_MONITORED_FEATURES
+from streampca._core.options import Options
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+_HALF_LIVES_KEPT = 4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,6 +37,12 @@ class CalibrationRows:
     def nbytes(self) -> int:
         return self.recent.nbytes + self.sample.nbytes
 
+    def current(self, options: Options) -> tuple[Array, Array]:
+        """The recent rows that have not faded away, oldest first, and their weights."""
+        count = _HALF_LIVES_KEPT * (options.forgetting or len(self.recent)) + 1
+        first = len(self.recent) - int(min(count, len(self.recent)))
+        return self.recent[first:], self.recent_weights[first:]
+
     def reordered(self, order: Order) -> "CalibrationRows":
         recent, sample = self.recent.take(order, axis=1), self.sample.take(order, axis=1)
         return CalibrationRows(recent, self.recent_weights, sample, self.sample_keys)
@@ -49,15 +57,15 @@ def sample_capacity(n_features: int) -> int:
     return recent_capacity(n_features) // 4
 
 
-def choose(rows: Floats, weights: Array | None, *, forgets: bool) -> CalibrationRows:
-    """Copies of the witnesses among these rows. A model that forgets has no use for a sample."""
+def choose(rows: Floats, weights: Array | None, options: Options) -> CalibrationRows:
+    """Copies of some of these rows. A model that forgets has no use for a sample."""
     n_features = rows.shape[1]
     counted = None if weights is None else np.flatnonzero(weights)
     n_counted = len(rows) if counted is None else len(counted)
     recent = np.arange(max(0, n_counted - recent_capacity(n_features)), n_counted)
-    sampled = np.arange(0 if forgets else min(n_counted, sample_capacity(n_features)))
+    sampled = np.arange(0 if options.forgetting else min(n_counted, sample_capacity(n_features)))
     if len(sampled) < n_counted:
-        # Even, yet in step with no cycle of the process.
+        # Evenly spread, but not periodic, so it cannot lock onto a cycle of the process.
         sampled = (sampled * _GOLDEN_RATIO % 1 * n_counted).astype(np.intp)
     if counted is not None:
         recent, sampled = counted[recent], counted[sampled]
@@ -71,7 +79,7 @@ def choose(rows: Floats, weights: Array | None, *, forgets: bool) -> Calibration
 
 
 def join(parts: Sequence[CalibrationRows], decays: Array) -> CalibrationRows:
-    """The witnesses of consecutive parts, each part's weights multiplied by its decay."""
+    """The calibration rows of consecutive parts, each part's weights multiplied by its decay."""
     n_features = parts[0].recent.shape[1]
     room, recent, weights = recent_capacity(n_features), [], []
     for part, decay in zip(parts[::-1], decays[::-1], strict=True):

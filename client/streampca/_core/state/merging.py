@@ -9,12 +9,14 @@ import numpy as np
 
 from streampca._core.arrays import Array
 from streampca._core.limits import check_state
+from streampca._core.options import DEFAULTS, Options
 from streampca._core.state import calibration_rows
 from streampca._core.state.centring import centre
 from streampca._core.state.moments import Moments, two_sum
+from streampca._core.state.scatter import FactoredScatter, weighted_sum
 
 
-def merge(parts: Sequence[Moments], half_life: float | None = None) -> Moments:
+def merge(parts: Sequence[Moments], options: Options = DEFAULTS) -> Moments:
     """The moments of all the parts' rows together. The parts must have the same columns.
 
     With a half-life their order matters: each fades by the number of rows that come after it.
@@ -25,7 +27,7 @@ def merge(parts: Sequence[Moments], half_life: float | None = None) -> Moments:
     counts = np.array([part.n_samples for part in parts])
     n_samples, n_features = int(counts.sum()), parts[0].n_features
     check_state(n_samples, n_features)
-    decays = fading(n_samples - counts.cumsum(), half_life)
+    decays = fading(n_samples - counts.cumsum(), options.forgetting)
     weights = decays * [part.total_weight for part in parts]
 
     means = _known([part.mean for part in parts])
@@ -39,14 +41,8 @@ def merge(parts: Sequence[Moments], half_life: float | None = None) -> Moments:
     mean, remainder = two_sum(means[anchor], remainders[anchor] + offset)
     remainder[unseen] = 0
 
-    faded = list(zip(parts, decays, strict=True))
-    factors = [_times(part.scatter, decay**0.5) for part, decay in faded if part.is_factored]
-    scatter = np.concatenate([between, *factors])
-    if len(factors) < len(parts) or len(scatter) >= n_features:
-        scatter = scatter.T @ scatter
-        for part, decay in faded:
-            if not part.is_factored:
-                scatter += _times(part.scatter, decay)
+    within = zip((part.scatter for part in parts), decays, strict=True)
+    scatter = weighted_sum([(FactoredScatter(between), 1), *within])
     return Moments(
         n_samples,
         float(weights.sum()),
@@ -66,10 +62,6 @@ def fading(ages: np.typing.NDArray[np.integer], half_life: float | None) -> Arra
     # Products of weights smaller than this would be subnormal, which is slow and adds nothing.
     weights[weights < 1e-100] = 0
     return weights
-
-
-def _times(array: Array, factor: float) -> Array:
-    return array if factor == 1 else array * factor
 
 
 def _known(means: Sequence[Array]) -> Array:

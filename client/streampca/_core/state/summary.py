@@ -6,16 +6,18 @@ from functools import partial
 import numpy as np
 
 from streampca._core.arrays import Array, Floats
+from streampca._core.blocks import block_rows, centred_blocks
 from streampca._core.limits import MAX_VALUE, check_state, check_width
+from streampca._core.options import DEFAULTS, Options
 from streampca._core.state import calibration_rows
 from streampca._core.state.batch import Batch
 from streampca._core.state.calibration_rows import CalibrationRows
 from streampca._core.state.centring import centre
 from streampca._core.state.merging import fading, merge
 from streampca._core.state.moments import Moments, two_sum
-from streampca._core.state.threads import share_out
+from streampca._core.state.scatter import DenseScatter, FactoredScatter, Scatter
+from streampca._core.state.threads import in_parallel
 
-_BLOCK_BYTES = 256 << 10
 _MAX_BLOCK_BYTES = 64 << 20
 _SHIFT_SAMPLE = 256
 # Starting a thread pays from about half a millisecond of work.
@@ -24,10 +26,10 @@ _WORK_PER_THREAD = 1 << 25
 _MAX_THREADED_WIDTH = 2048
 
 
-def summarize(batch: Batch, half_life: float | None = None) -> Moments:
+def summarize(batch: Batch, options: Options = DEFAULTS) -> Moments:
     """The moments of one or more complete rows. Refuses bad values, naming the first.
 
-    >>> summarize(Batch(np.array([[6.0, 8], [-6, -8], [-4, 3], [4, -3]]))).scatter
+    >>> summarize(Batch(np.array([[6.0, 8], [-6, -8], [-4, 3], [4, -3]]))).scatter.matrix()
     array([[104.,  72.],
            [ 72., 146.]])
     """
@@ -35,22 +37,22 @@ def summarize(batch: Batch, half_life: float | None = None) -> Moments:
     check_width(n_features)
     check_state(n_samples, n_features)
     batch.check_weights()
-    weights = faded_weights(batch, half_life)
+    weights = faded_weights(batch, options)
     with np.errstate(all="ignore"):
         moments = (_factored if n_samples <= n_features else _dense)(batch.rows, weights)
         # No value is further from 0 than this, so good rows need no pass of their own. Only a
         # weight below 1 could hide one.
-        reach = np.abs(moments.mean) + 2 * np.sqrt(moments.sums_of_squares())
+        reach = np.abs(moments.mean) + 2 * np.sqrt(moments.scatter.diagonal())
     if weights is not None or not (reach <= MAX_VALUE).all():
         batch.check_values()
-    kept = calibration_rows.choose(batch.rows, weights, forgets=half_life is not None)
+    kept = calibration_rows.choose(batch.rows, weights, options)
     return replace(moments, calibration_rows=kept)
 
 
-def faded_weights(batch: Batch, half_life: float | None) -> Array | None:
-    if half_life is None:
+def faded_weights(batch: Batch, options: Options) -> Array | None:
+    if options.forgetting is None:
         return batch.weights
-    weights = fading(np.arange(len(batch.rows))[::-1], half_life)
+    weights = fading(np.arange(len(batch.rows))[::-1], options.forgetting)
     return weights if batch.weights is None else weights * batch.weights
 
 
@@ -62,7 +64,7 @@ def _factored(rows: Floats, weights: Array | None) -> Moments:
     np.subtract(rows[:heaviest], anchor, out=factor[:heaviest])
     np.subtract(rows[heaviest + 1 :], anchor, out=factor[heaviest:])
     offset = centre(factor, each[heaviest], np.concatenate([each[:heaviest], each[heaviest + 1 :]]))
-    return _moments(len(rows), weights, anchor, offset, factor)
+    return _moments(len(rows), weights, anchor, offset, FactoredScatter(factor))
 
 
 def _dense(rows: Floats, weights: Array | None) -> Moments:
@@ -72,7 +74,7 @@ def _dense(rows: Floats, weights: Array | None) -> Moments:
         n_samples // (n_features + 1),
     )
     work = partial(_dense_span, rows, weights)
-    return merge(share_out(work, n_samples, threads if n_features <= _MAX_THREADED_WIDTH else 1))
+    return merge(in_parallel(work, n_samples, threads if n_features <= _MAX_THREADED_WIDTH else 1))
 
 
 @np.errstate(all="ignore")
@@ -80,33 +82,26 @@ def _dense_span(rows: Floats, weights: Array | None, span: slice) -> Moments:
     rows, weights = rows[span], None if weights is None else weights[span]
     n_samples, n_features = rows.shape
     # Wide blocks outgrow the cache, so that adding their products stays cheap beside making them.
-    step = max(_BLOCK_BYTES // (8 * n_features), 8 * n_features)
+    step = max(block_rows(n_features), 8 * n_features)
     step = min(step, _MAX_BLOCK_BYTES // (8 * n_features), n_samples)
 
     shift = _near_mean(rows, weights, step)
-    buffer = np.empty_like(rows[:step], dtype=np.float64)
-    shifts = np.broadcast_to(shift, buffer.shape)
-    if buffer.nbytes <= _BLOCK_BYTES and rows.flags.c_contiguous:
-        # NumPy then subtracts a block in one loop, where it would make one for each short row.
-        shifts = shifts.copy()
     roots, sums = np.ones(step), np.zeros(n_features)
     scatter, product = np.empty((n_features, n_features)), np.empty((n_features, n_features))
-    for start in range(0, n_samples, step):
-        block = rows[start : start + step]
-        shifted = np.subtract(block, shifts[: len(block)], out=buffer[: len(block)])
+    for block, shifted in centred_blocks(rows, shift, step):
         if weights is not None:
-            roots = np.sqrt(weights[start : start + step])
+            roots = np.sqrt(weights[block])
             shifted *= roots[:, None]
-        sums += roots[: len(block)] @ shifted
-        np.matmul(shifted.T, shifted, out=product if start else scatter)
-        if start:
+        sums += roots[: len(shifted)] @ shifted
+        np.matmul(shifted.T, shifted, out=product if block.start else scatter)
+        if block.start:
             scatter += product
 
     total_weight = float(n_samples if weights is None else weights.sum())
     offset = sums / (total_weight or 1)
     scaled = offset * np.sqrt(total_weight)
     scatter -= np.multiply(scaled[:, None], scaled, out=product)
-    return _moments(n_samples, weights, shift, offset, scatter)
+    return _moments(n_samples, weights, shift, offset, DenseScatter(scatter))
 
 
 def _near_mean(rows: Floats, weights: Array | None, step: int) -> Array:
@@ -121,13 +116,13 @@ def _near_mean(rows: Floats, weights: Array | None, step: int) -> Array:
     else:
         # A sample could miss the few rows that carry the weight.
         shares = weights / (weights.sum() or 1)
-        for start in range(0, len(rows), step):
-            offset += shares[start : start + step] @ (rows[start : start + step] - anchor)
+        for span, centred in centred_blocks(rows, anchor, step):
+            offset += shares[span] @ centred
     return anchor + offset
 
 
 def _moments(
-    n_samples: int, weights: Array | None, near: Array, offset: Array, scatter: Array
+    n_samples: int, weights: Array | None, near: Array, offset: Array, scatter: Scatter
 ) -> Moments:
     total, squared = (
         (n_samples, n_samples) if weights is None else (weights.sum(), weights @ weights)

@@ -14,7 +14,7 @@ _MAX_THREADS = 16
 _holding_blas = threading.Lock()
 
 
-def share_out(work: Callable[[slice], T], n_rows: int, most_threads: int) -> list[T]:
+def in_parallel(work: Callable[[slice], T], n_rows: int, most_threads: int) -> list[T]:
     """Run `work` on equal spans of rows, on as many threads as BLAS has been allowed."""
     if most_threads < 2 or not _holding_blas.acquire(blocking=False):
         return [work(slice(0, n_rows))]

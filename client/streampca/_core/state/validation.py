@@ -3,12 +3,13 @@
 import numpy as np
 
 from streampca._core.arrays import Array
-from streampca._core.errors import InvalidArgumentError
 from streampca._core.lapack import is_positive_definite
 from streampca._core.limits import MAX_VALUE, MAX_WEIGHT
 from streampca._core.solver.spectrum import correlation_of
 from streampca._core.state import Moments
 from streampca._core.state.calibration_rows import recent_capacity, sample_capacity
+from streampca._core.state.moments import invalid_moments
+from streampca._core.state.scatter import DenseScatter
 
 # Far above the rounding of an honest sum on the correlation scale.
 _SLACK = 1e-9
@@ -28,19 +29,19 @@ def check_moments(moments: Moments) -> None:
         raise invalid_moments(
             f"squared_weight is {moments.squared_weight}, for a weight of {weight}"
         )
-    _check_witnesses(moments)
+    _check_calibration_rows(moments)
     if not (size <= MAX_VALUE).all():
         raise invalid_moments(f"the mean must be finite and at most {MAX_VALUE:g} in size")
     if not (np.abs(moments.mean_remainder) <= np.spacing(size)).all():
         raise invalid_moments("mean_remainder must be within the rounding of the mean")
-    squares = moments.sums_of_squares()
+    squares = (scatter := moments.scatter).diagonal()
     if not ((squares >= 0) & (squares <= 2 * weight * MAX_VALUE**2)).all():
         raise invalid_moments(f"each variance must be from 0 to {MAX_VALUE**2:g}")
-    if not moments.is_factored and not _is_semidefinite(moments.scatter, squares):
+    if isinstance(scatter, DenseScatter) and not _is_semidefinite(scatter.values, squares):
         raise invalid_moments("the scatter matrix must be positive semidefinite")
 
 
-def _check_witnesses(moments: Moments) -> None:
+def _check_calibration_rows(moments: Moments) -> None:
     kept, width = moments.calibration_rows, moments.n_features
     for kind, rows, numbers, capacity, largest in (
         ("recent", kept.recent, kept.recent_weights, recent_capacity(width), MAX_WEIGHT),
@@ -54,8 +55,8 @@ def _check_witnesses(moments: Moments) -> None:
             and -MAX_VALUE <= rows.min(initial=0) <= rows.max(initial=0) <= MAX_VALUE
         ):
             raise invalid_moments(
-                f"the {kind} witnesses must be at most {most:,} valid rows of {width:,} columns, "
-                f"each with a number from 0 to {largest:g}"
+                f"the {kind} calibration rows must be at most {most:,} valid rows of {width:,} "
+                f"columns, each with a number from 0 to {largest:g}"
             )
 
 
@@ -64,9 +65,3 @@ def _is_semidefinite(scatter: Array, squares: Array) -> bool:
     correlation = correlation_of(scatter, np.sqrt(np.maximum(squares, 1e-290)))
     np.fill_diagonal(correlation, 1 + _SLACK)
     return bool(np.isfinite(correlation.sum())) and is_positive_definite(correlation)
-
-
-def invalid_moments(fault: str) -> InvalidArgumentError:
-    return InvalidArgumentError(
-        f"the moments cannot come from real rows: {fault}", "INVALID_MOMENTS"
-    )

@@ -1,22 +1,63 @@
-"""Decompose: a Fit that touches no store."""
+"""Fit, MergeModels, and Decompose, which is a Fit that stores nothing."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from streampca._core.errors import InvalidArgumentError
 from streampca._wire.matrix import row_spans, write_matrix
 from streampca._wire.options import decode_options, write_gaps
 from streampca.v1 import pca_pb2 as pb
+from streampca_server import metrics
 from streampca_server.registry import snapshots
-from streampca_server.registry.fit import Fitter
-from streampca_server.registry.update_builder import UpdateBuilder, WriteHeader
+from streampca_server.registry.fit import FitTarget, Fitter
+from streampca_server.registry.idempotency import IdempotencyKey
+from streampca_server.registry.snapshots import Snapshot
+from streampca_server.registry.update_builder import UpdateBuilder
+from streampca_server.registry.updates import WriteHeader
 from streampca_server.rpc.assembler import BatchAssembler
-from streampca_server.rpc.replies import data_type, encode_model
+from streampca_server.rpc.replies import data_type, encode_snapshot
 from streampca_server.rpc.request_stream import RequestStream
 
 
 @dataclass(frozen=True, slots=True)
-class SolvingServicer:
+class FitServicer:
     fitter: Fitter
+
+    async def fit(self, request: pb.FitRequest) -> pb.FitResponse:
+        target, builder = _target(request, "fit"), _new_model(request)
+        earlier, assembler = await self.fitter.earlier(target), BatchAssembler(builder)
+        await assembler.add(request)
+        reply = pb.FitResponse()
+        await self._fit(reply, target, builder, assembler, earlier)
+        return reply
+
+    async def fit_stream(
+        self, requests: RequestStream[pb.FitStreamRequest]
+    ) -> pb.FitStreamResponse:
+        header: pb.FitStreamRequest.Header = await requests.header()
+        target, builder = _target(header, "fit"), _new_model(header)
+        earlier, assembler = await self.fitter.earlier(target), BatchAssembler(builder)
+        committed = False
+        async for message in requests:
+            if committed:
+                raise InvalidArgumentError("`commit` must be the last message", "INVALID_STREAM")
+            committed = message.HasField("commit")
+            if not committed:
+                await assembler.add(message.chunk)
+        # grpcio shows a sender that failed halfway as a clean end of stream.
+        if not committed:
+            raise InvalidArgumentError(
+                "the stream ended without `commit`, so nothing was fitted", "INVALID_STREAM"
+            )
+        reply = pb.FitStreamResponse()
+        await self._fit(reply, target, builder, assembler, earlier)
+        return reply
+
+    async def merge_models(self, request: pb.MergeModelsRequest) -> pb.MergeModelsResponse:
+        snapshot = await self.fitter.merge(
+            _target(request, "merge"), request.source_ids[:], decode_options(request.options)
+        )
+        return pb.MergeModelsResponse(model=encode_snapshot(snapshot, as_bytes=request.as_bytes))
 
     async def decompose(
         self, requests: RequestStream[pb.DecomposeRequest]
@@ -29,9 +70,9 @@ class SolvingServicer:
         async for message in requests:
             await assembler.add(message.chunk)
         update, gaps = await assembler.finish(None)
-        definition, as_bytes = builder.destination.assumed, not assembler.came_as_values
+        definition, as_bytes = builder.definition, not assembler.came_as_values
         _, found = await self.fitter.solve(definition, update.data)
-        model = encode_model(snapshots.first("", 0, definition, found), as_bytes=as_bytes)
+        model = encode_snapshot(snapshots.first("", 0, definition, found), as_bytes=as_bytes)
         first = pb.DecomposeResponse(model=model)
         write_gaps(first.gaps, gaps)
         yield first
@@ -40,3 +81,30 @@ class SolvingServicer:
                 reply = pb.DecomposeResponse()
                 write_matrix(reply.components, found.components[span], data_type(as_bytes))
                 yield reply
+
+    async def _fit(
+        self,
+        reply: pb.FitResponse | pb.FitStreamResponse,
+        target: FitTarget,
+        builder: UpdateBuilder,
+        assembler: BatchAssembler,
+        earlier: Snapshot | None,
+    ) -> None:
+        update, gaps = await assembler.finish(None)
+        snapshot = earlier or await self.fitter.fit(target, builder.definition, update)
+        reply.model.CopyFrom(encode_snapshot(snapshot, as_bytes=not assembler.came_as_values))
+        write_gaps(reply.gaps, gaps)
+        metrics.ROWS_LEARNED.inc(0 if earlier else update.data.n_samples)
+
+
+def _new_model(request: pb.FitRequest | pb.FitStreamRequest.Header) -> UpdateBuilder:
+    options = decode_options(request.options)
+    return UpdateBuilder(WriteHeader(request.model_id, options, tuple(request.feature_names)))
+
+
+def _target(
+    request: pb.FitRequest | pb.FitStreamRequest.Header | pb.MergeModelsRequest, verb: str
+) -> FitTarget:
+    return FitTarget(
+        request.model_id, request.replace, IdempotencyKey.of_request(verb, request.request_id)
+    )

@@ -16,21 +16,21 @@ from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.registry.import_export import ImportExport
 from streampca_server.registry.reader import RevisionRef
 from streampca_server.rpc.admission import hold
-from streampca_server.rpc.replies import encode_model
+from streampca_server.rpc.replies import encode_snapshot
 from streampca_server.rpc.request_stream import RequestStream
 
 _SPOOL_MEMORY_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
-class FilesServicer:
+class ModelFilesServicer:
     fitter: Fitter
-    porter: ImportExport
+    files: ImportExport
 
     async def export_model(
         self, request: pb.ExportModelRequest
     ) -> AsyncIterator[pb.ExportModelResponse]:
-        contents = await self.porter.pack(
+        contents = await self.files.export_model(
             RevisionRef(request.model_id, request.revision, request.tag)
         )
         hold("file", min(contents.moments.nbytes + contents.components.nbytes, _SPOOL_MEMORY_BYTES))
@@ -54,8 +54,8 @@ class FilesServicer:
                 await asyncio.to_thread(file.write, data)
             # A zip file ends with its index, so a stream that was cut short is refused here.
             contents = await asyncio.to_thread(model_file.read, file)
-        snapshot = earlier or await self.porter.unpack(target, contents)
-        return pb.ImportModelResponse(model=encode_model(snapshot, as_bytes=True))
+        snapshot = earlier or await self.files.import_model(target, contents)
+        return pb.ImportModelResponse(model=encode_snapshot(snapshot, as_bytes=True))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Getting, listing, tagging and deleting models."""
+"""Getting, listing, tagging and deleting models, and checking access to them."""
 
 import asyncio
 import base64
@@ -14,13 +14,13 @@ from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.registry.reader import Reader, RevisionRef
 from streampca_server.rpc.admission import hold
-from streampca_server.rpc.replies import data_type, encode_info, encode_model
+from streampca_server.rpc.replies import data_type, encode_info, encode_snapshot
 
 _DEFAULT_PAGE, _LARGEST_PAGE = 100, 1000
 
 
 @dataclass(frozen=True, slots=True)
-class ManagingServicer:
+class ModelsServicer:
     reader: Reader
     catalogue: Catalogue
 
@@ -30,7 +30,7 @@ class ManagingServicer:
                 request.model_id, request.revision, request.tag, request.max_staleness_seconds
             )
         )
-        return pb.GetModelResponse(model=encode_model(snapshot, as_bytes=request.as_bytes))
+        return pb.GetModelResponse(model=encode_snapshot(snapshot, as_bytes=request.as_bytes))
 
     async def get_components(
         self, request: pb.GetComponentsRequest
@@ -56,8 +56,8 @@ class ManagingServicer:
             raise ResourceExhaustedError(
                 f"the covariance of {width:,} columns would pass the limit of 1 GiB", "STATE_LIMIT"
             )
-        hold("covariance", 8 * width**2 if moments.is_factored else 0)
-        scatter = await asyncio.to_thread(moments.full_scatter)
+        hold("covariance", max(0, 8 * width**2 - moments.nbytes))
+        scatter = await asyncio.to_thread(moments.scatter.matrix)
         for span in row_spans(width, 8 * width):
             reply = pb.GetCovarianceResponse(revision=revision)
             covariance = scatter[span] / (moments.total_weight - 1)
@@ -95,6 +95,10 @@ class ManagingServicer:
         key = IdempotencyKey.of_request("delete_tag", request.request_id)
         revision = await self.catalogue.untag(request.model_id, request.tag, key)
         return pb.DeleteTagResponse(revision=revision)
+
+    async def check_access(self, _: pb.CheckAccessRequest) -> pb.CheckAccessResponse:
+        """The dispatcher has made the check by now."""
+        return pb.CheckAccessResponse()
 
 
 def _read_token(token: str) -> str:

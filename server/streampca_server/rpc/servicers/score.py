@@ -21,7 +21,7 @@ from streampca.v1 import pca_pb2 as pb
 from streampca_server import metrics
 from streampca_server.monitoring.basis import DISTANCE, N_STATISTICS
 from streampca_server.monitoring.detector_cache import CachedDetector, DetectorCache
-from streampca_server.monitoring.scoring import Student, score
+from streampca_server.monitoring.scoring import ScoredBatch, score
 from streampca_server.registry.partial_fit import PartialFitter
 from streampca_server.registry.reader import RevisionRef
 from streampca_server.registry.update_builder import UpdateBuilder
@@ -29,17 +29,17 @@ from streampca_server.registry.updates import changed_meanwhile
 from streampca_server.rpc.offload import compute, work_to_learn
 from streampca_server.rpc.replies import data_type
 from streampca_server.rpc.request_stream import RequestStream, shutting_down
-from streampca_server.rpc.write_header import read_claim, read_sender
+from streampca_server.rpc.write_header import read_header, read_key
 
 _DEFAULT_RATE, _LOWEST_RATE, _HIGHEST_RATE = 0.01, 1e-9, 0.5
-Settings = pb.ScoreRequest | pb.ScoreStreamRequest.Header
-Rows = pb.ScoreRequest | pb.ScoreStreamRequest
+ScoreHeader = pb.ScoreRequest | pb.ScoreStreamRequest.Header
+ScoreMessage = pb.ScoreRequest | pb.ScoreStreamRequest
 
 
 @dataclass(frozen=True, slots=True)
-class ScoringServicer:
+class ScoreServicer:
     detectors: DetectorCache
-    learner: PartialFitter
+    partial_fitter: PartialFitter
 
     async def score(self, request: pb.ScoreRequest) -> pb.ScoreResponse:
         scorer = await self._scorer(request, follow=False)
@@ -72,39 +72,41 @@ class ScoringServicer:
             feature_names=now.definition.feature_names,
         )
 
-    async def _scorer(self, settings: Settings, follow: bool) -> "_Onlooker | _Pupil":
-        reporter = _Reporter(settings)
+    async def _scorer(self, request: ScoreHeader, follow: bool) -> "_Scorer | _LearningScorer":
+        reports = _ReportWriter(request)
         ref = RevisionRef(
-            settings.model_id, settings.revision, settings.tag, settings.max_staleness_seconds
+            request.model_id, request.revision, request.tag, request.max_staleness_seconds
         )
-        if not settings.HasField("learning"):
-            watch = await self.detectors.watch(ref)
-            return _Onlooker(reporter, self.detectors, ref if follow else None, watch)
+        if not request.HasField("learning"):
+            cached = await self.detectors.get(ref)
+            return _Scorer(reports, self.detectors, ref if follow else None, cached)
         if not ref.means_latest:
             raise InvalidArgumentError(
                 "a call that learns uses the latest revision; leave out the revision and the tag",
                 "INVALID_CHOICE",
             )
-        sender = read_sender(settings.model_id, reporter.names, settings.learning)
-        return _Pupil(reporter, self.detectors, self.learner, await self.learner.open(sender))
+        header = read_header(request.model_id, reports.names, request.learning)
+        return _LearningScorer(
+            reports, self.detectors, self.partial_fitter, await self.partial_fitter.open(header)
+        )
 
 
-class _Reporter:
-    """Scores one batch after another as the settings ask, and writes each one's report."""
+class _ReportWriter:
+    """Scores one batch after another as the request asks, and writes each one's report."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.names = tuple(settings.feature_names)
-        self._top, self._rate = settings.top_sensors, settings.false_alarm_rate or _DEFAULT_RATE
+    def __init__(self, request: ScoreHeader) -> None:
+        self.names = tuple(request.feature_names)
+        self._top, self._rate = request.top_sensors, request.false_alarm_rate or _DEFAULT_RATE
         if not _LOWEST_RATE <= self._rate <= _HIGHEST_RATE:
             raise InvalidArgumentError(
                 f"the false-alarm rate is {self._rate}; give a share from {_LOWEST_RATE:g} to "
                 f"{_HIGHEST_RATE}, such as {_DEFAULT_RATE}",
                 "INVALID_OPTION",
             )
-        self._history = read_matrix(settings.history) if settings.HasField("history") else None
+        self._history = read_matrix(request.history) if request.HasField("history") else None
         self._n_seen = 0
 
-    def read(self, message: Rows) -> Batch:
+    def read(self, message: ScoreMessage) -> Batch:
         batch = Batch(read_matrix(message.rows), None, self.names, self._n_seen)
         self._n_seen += batch.n_samples
         return batch
@@ -114,10 +116,10 @@ class _Reporter:
         report: pb.Report,
         batch: Batch,
         as_bytes: bool,
-        watch: CachedDetector | None,
+        cached: CachedDetector | None,
         preprocessor: Preprocessor,
-        student: Student | None = None,
-    ) -> None:
+        builder: UpdateBuilder | None = None,
+    ) -> ScoredBatch:
         labels = _labels(preprocessor.columns, self.names) if self._top else []
         row_bytes = 8 * N_STATISTICS + sum(
             sorted(10 + len(s.encode()) for s in labels)[-self._top :]
@@ -129,12 +131,14 @@ class _Reporter:
                 "MESSAGE_LIMIT",
             )
 
-        def work() -> None:
-            scored = score(
-                watch.detector if watch else None, preprocessor, batch, self._top, student
-            )
-            limits = watch.detector.limits(self._rate) if watch else (np.nan,) * N_STATISTICS
-            report.revision = watch.revision if watch else 0
+        summarizer = builder.summarizer(batch.rows.shape[1]) if builder else None
+        alarms = builder.recent_alarms if builder else np.empty(0)
+
+        def work() -> ScoredBatch:
+            detector = cached.detector if cached else None
+            scored = score(detector, preprocessor, batch, self._top, summarizer, alarms)
+            limits = cached.detector.limits(self._rate) if cached else (np.nan,) * N_STATISTICS
+            report.revision = cached.revision if cached else 0
             report.limits.extend(limits)
             write_matrix(report.statistics, scored.statistics, data_type(as_bytes))
             report.alarms.extend(_indices(scored.statistics[:, DISTANCE] > limits[DISTANCE]))
@@ -142,16 +146,18 @@ class _Reporter:
                 blamed = np.where(np.isnan(scored.contributions), len(labels), scored.sensors)
                 report.sensors.extend(np.array([*labels, ""], object)[blamed.ravel()].tolist())
                 report.contributions.extend(scored.contributions.ravel().tolist())
-            if student:
+            if builder:
                 report.learned.withheld.extend(_indices(scored.withheld))
             else:
                 write_gaps(report.gaps, scored.gaps)
+            return scored
 
-        width = preprocessor.options.n_features(preprocessor.columns.count)
+        width = preprocessor.definition.n_features
         cost = batch.n_samples * width * (width + 64) * (8 if self._top else 1)
-        await compute(cost + work_to_learn(batch, preprocessor.options), work)
-        metrics.ROWS_SCORED.inc(batch.n_samples if watch else 0)
+        scored = await compute(cost + work_to_learn(batch, preprocessor.options), work)
+        metrics.ROWS_SCORED.inc(batch.n_samples if cached else 0)
         metrics.ALARMS.inc(len(report.alarms))
+        return scored
 
     def resume(self, preprocessor: Preprocessor) -> None:
         """Go on from the caller's history, if this is the first batch and there is one."""
@@ -167,84 +173,88 @@ class _Reporter:
             preprocessor.history = history[-lags:].astype(np.float64)
 
 
-class _Onlooker:
+class _Scorer:
     """Scores without learning: with one revision, or with whichever `following` names."""
 
     def __init__(
         self,
-        reporter: _Reporter,
+        reports: _ReportWriter,
         detectors: DetectorCache,
         following: RevisionRef | None,
-        watch: CachedDetector,
+        cached: CachedDetector,
     ) -> None:
-        self._reporter, self._detectors, self._following = reporter, detectors, following
-        self._watch = watch
-        self._preprocessor = Preprocessor(watch.definition.options, watch.definition.columns)
+        self._reports, self._detectors, self._following = reports, detectors, following
+        self._cached = cached
+        self._preprocessor = Preprocessor(cached.definition)
 
-    async def answer(self, message: Rows, report: pb.Report) -> None:
+    async def answer(self, message: ScoreMessage, report: pb.Report) -> None:
         if message.request_id or message.sequence or message.first_sequence:
             raise InvalidArgumentError(
                 "a request ID or a sequence is for a call that learns; set `learning` too",
                 "INVALID_CLAIM",
             )
-        batch = self._reporter.read(message)
+        batch = self._reports.read(message)
         if self._following:
-            self._watch = await self._detectors.watch(self._following)
-            definition = self._watch.definition
-            self._preprocessor = self._preprocessor.moved_to(definition.options, definition.columns)
+            self._cached = await self._detectors.get(self._following)
+            self._preprocessor = self._preprocessor.moved_to(self._cached.definition)
         as_bytes = message.rows.data_type != AS_VALUES
-        self._reporter.resume(self._preprocessor)
-        await self._reporter.write(report, batch, as_bytes, self._watch, self._preprocessor)
+        self._reports.resume(self._preprocessor)
+        await self._reports.write(report, batch, as_bytes, self._cached, self._preprocessor)
         _write_history(report, self._preprocessor, as_bytes)
 
 
 @dataclass(frozen=True, slots=True)
-class _Pupil:
+class _LearningScorer:
     """Scores each batch, and then learns from it."""
 
-    reporter: _Reporter
+    reports: _ReportWriter
     detectors: DetectorCache
-    learner: PartialFitter
+    partial_fitter: PartialFitter
     builder: UpdateBuilder
 
-    async def answer(self, message: Rows, report: pb.Report) -> None:
-        builder, batch = self.builder, self.reporter.read(message)
-        key, student = read_claim(builder.sender, message), builder.student(batch.rows.shape[1])
-        destination, preprocessor = builder.destination, student.feed.preprocessor
+    async def answer(self, message: ScoreMessage, report: pb.Report) -> None:
+        builder, batch = self.builder, self.reports.read(message)
+        key = read_key(builder.header, message)
+        preprocessor = builder.summarizer(batch.rows.shape[1]).preprocessor
         if (is_repeat := builder.is_repeat(key)) is None:
-            is_repeat = await self.learner.earlier(destination.model_id, key) is not None
+            is_repeat = await self.partial_fitter.earlier(builder.header.model_id, key) is not None
         end_of_series = preprocessor.history
-        self.reporter.resume(preprocessor)
+        self.reports.resume(preprocessor)
         if is_repeat and np.array_equal(preprocessor.history, end_of_series, equal_nan=True):
             # Those rows did not come before this batch, and would make it look like a fault.
             preprocessor.history = end_of_series[:0]
-        watch = await self._watch(destination.assumed, report)
+        cached = await self._detector(builder.definition, report)
         as_bytes = message.rows.data_type != AS_VALUES
-        await self.reporter.write(report, batch, as_bytes, watch, preprocessor, student)
-        work = work_to_learn(batch, destination.assumed.options)
-        update, gaps = await compute(work, lambda: builder.take(key, is_repeat))
-        (done,) = await self.learner.append(destination, [update])
+        scored = await self.reports.write(report, batch, as_bytes, cached, preprocessor, builder)
+        work = work_to_learn(batch, builder.definition.options)
+        update, gaps = await compute(
+            work, lambda: builder.take(key, is_repeat, scored.recent_alarms)
+        )
+        (done,) = await self.partial_fitter.append(builder, [update])
 
         _write_history(report, preprocessor, as_bytes)
         write_gaps(report.gaps, gaps)
         learned = report.learned
         learned.revision, learned.n_samples = done.revision, done.n_samples
         learned.duplicate = done.duplicate
-        if watch:
-            due, made = watch.detector.refresh_at, watch.detector.n_samples
+        if cached:
+            due, made = cached.detector.refresh_at, cached.detector.n_samples
             learned.rows_until_refresh = due - (done.n_samples if done.n_samples < due else made)
 
-    async def _watch(self, assumed: Definition, report: pb.Report) -> CachedDetector | None:
+    async def _detector(self, assumed: Definition, report: pb.Report) -> CachedDetector | None:
         check_monitored_width(assumed.n_features, "monitoring")
-        model_id = self.builder.sender.model_id
+        model_id = self.builder.header.model_id
         try:
-            watch = await self.detectors.watch_for_learning(model_id)
+            cached = await self.detectors.get_for_learning(model_id)
         except FailedPreconditionError as error:
             report.not_scored = str(error)
             return None
-        if watch.definition.columns != assumed.columns or not watch.definition.learns_like(assumed):
+        if (
+            cached.definition.columns != assumed.columns
+            or not cached.definition.options.learns_like(assumed.options)
+        ):
             raise changed_meanwhile(model_id)
-        return watch
+        return cached
 
 
 def _write_history(report: pb.Report, preprocessor: Preprocessor, as_bytes: bool) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampca._core.arrays import Array
+from streampca._core.arrays import Floats
 from streampca._core.errors import InvalidArgumentError, ResourceExhaustedError, quote
 from streampca._core.gaps import NO_GAPS, has_gaps
 from streampca._core.limits import MAX_MESSAGE_BYTES
@@ -27,13 +27,13 @@ _LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).ma
 
 
 @dataclass(frozen=True, slots=True)
-class ProjectingServicer:
+class TransformServicer:
     reader: Reader
 
     async def transform(self, request: pb.TransformRequest) -> pb.TransformResponse:
         batch = Batch(read_matrix(request.rows), None, tuple(request.feature_names))
         snapshot = await self.reader.snapshot(_revision_ref(request))
-        preprocessor = Preprocessor(snapshot.definition.options, snapshot.definition.columns)
+        preprocessor = Preprocessor(snapshot.definition)
         count = len(snapshot.decomposition.components)
         _check_reply_size(batch, count, "TransformStream")
         reply = pb.TransformResponse()
@@ -46,14 +46,12 @@ class ProjectingServicer:
         header: pb.TransformStreamRequest.Header = await requests.header()
         ref, names, seen = _revision_ref(header), tuple(header.feature_names), 0
         snapshot = await self.reader.snapshot(ref)
-        preprocessor = Preprocessor(snapshot.definition.options, snapshot.definition.columns)
+        preprocessor = Preprocessor(snapshot.definition)
         async for message in requests:
             batch = Batch(read_matrix(message.rows), None, names, seen)
             if header.follow:
                 snapshot = await self.reader.snapshot(ref)
-                preprocessor = preprocessor.moved_to(
-                    snapshot.definition.options, snapshot.definition.columns
-                )
+                preprocessor = preprocessor.moved_to(snapshot.definition)
             for span in row_spans(batch.n_samples, 8 * len(snapshot.decomposition.components)):
                 reply = pb.TransformStreamResponse()
                 await _forward(
@@ -103,7 +101,7 @@ async def _forward(
     def work() -> None:
         parts, gaps = [], NO_GAPS
         for block in preprocessor.blocks(batch):
-            parts.append(block.apply(found.transform))
+            parts.append(block.apply(found.projection.transform))
             gaps = gaps.plus(block.gaps)
         _answer(
             reply.scores, parts[0] if len(parts) == 1 else np.concatenate(parts), batch, data_type
@@ -134,14 +132,14 @@ async def _backward(
     def work() -> None:
         batch.may_have_gaps = definition.options.missing == "skip"
         batch.check_values()
-        _answer(reply.rows, found.inverse_transform(batch.rows, width), batch, data_type)
+        _answer(reply.rows, found.projection.inverse_transform(batch.rows, width), batch, data_type)
 
     reply.revision = snapshot.revision
     await compute(batch.n_samples * (count + 16) * width, work)
     metrics.ROWS_INVERTED.inc(batch.n_samples)
 
 
-def _answer(reply: pb.Matrix, result: Array, given: Batch, data_type: pb.DataType) -> None:
+def _answer(reply: pb.Matrix, result: Floats, given: Batch, data_type: pb.DataType) -> None:
     """Write the result in the form and the type of what was given, if it fits that type."""
     largest = _LARGEST[given.rows.itemsize]
     if not is_surely_within(result, largest):

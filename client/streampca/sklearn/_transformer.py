@@ -1,4 +1,4 @@
-"""What a fitted estimator answers, from its fitted attributes alone."""
+"""The methods of a fitted estimator that need only its fitted attributes."""
 
 from typing import Any
 
@@ -8,13 +8,13 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from streampca._core.arrays import Array, Floats
-from streampca._core.projection import Projection, project
-from streampca.sklearn._blocks import dense_blocks
+from streampca._core.blocks import dense_blocks
+from streampca._core.projection import Projection
 
 FLOATS = [np.float64, np.float32]
 
 
-class Answers(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignore[misc]
+class FittedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignore[misc]
     whiten: bool
     standardize: bool
     mean_: Array
@@ -26,15 +26,12 @@ class Answers(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignor
     def transform(self, X: Any) -> Any:
         """Scores of shape (n_samples, n_components_)."""
         X = self._checked(X)
-        dtype = np.result_type(X.dtype, self.components_.dtype)
-        forward = self._projection().forward().astype(dtype, copy=False)
-        scores, start = np.empty((X.shape[0], forward.shape[1]), dtype), 0
-        near_mean = self.mean_.astype(dtype)
+        projection = self._projection()
+        if isinstance(X, np.ndarray):
+            scores = projection.transform(X)
+        else:
+            scores = np.concatenate([projection.transform(block) for block in dense_blocks(X)])
         with np.errstate(invalid="ignore"):
-            for block in [X] if isinstance(X, np.ndarray) else dense_blocks(X):
-                project(block, near_mean, forward, scores[start : (start := start + len(block))])
-            if dtype != self.mean_.dtype:
-                scores -= ((self.mean_ - near_mean) @ forward).astype(dtype)
             # Any bad value reaches the scores, which are fewer to look through.
             if not np.isfinite(scores.sum()):
                 assert_all_finite(X, input_name="X")
@@ -44,12 +41,9 @@ class Answers(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignor
         """The rows, of shape (n_samples, n_features_in_), that these scores stand for."""
         check_is_fitted(self)
         X = check_array(X, dtype=FLOATS, input_name="X", ensure_min_features=0)
-        axes = self._projection().backward().astype(self.components_.dtype, copy=False)
-        if X.shape[1] != len(axes):
-            raise ValueError(f"X has {X.shape[1]} columns, but there are {len(axes)} components")
-        rows = X @ axes
-        rows += self.mean_
-        return rows
+        if X.shape[1] != (count := len(self.components_)):
+            raise ValueError(f"X has {X.shape[1]} columns, but there are {count} components")
+        return self._projection().inverse_transform(X, len(self.mean_))
 
     def get_covariance(self) -> Floats:
         """The covariance under probabilistic PCA, in the columns' own units."""
@@ -97,7 +91,7 @@ class Answers(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignor
 
     def _projection(self) -> Projection:
         arrays = self.mean_, self.scale_, self.components_, self.explained_variance_
-        return Projection.of(*arrays, whiten=self.whiten, standardize=self.standardize)
+        return Projection(*arrays, self.whiten, self.standardize)
 
     def _variances(self) -> tuple[Array, float]:
         """The variance along each component, and in every other direction."""

@@ -1,4 +1,4 @@
-"""One event to a line on standard error: JSON, or text for a terminal."""
+"""Logs for the server and the bridge, on standard error: JSON lines, or text for a terminal."""
 
 import logging
 import os
@@ -7,11 +7,8 @@ import sys
 import structlog
 from structlog.typing import Processor
 
-from streampca_server.settings import Settings
 
-
-def configure_logs(settings: Settings) -> None:
-    worker = settings.worker_number
+def configure_logs(level: str = "info", worker: int | None = None) -> None:
     processors: list[Processor] = [
         lambda _, __, event: event if worker is None else {**event, "worker": worker},
         structlog.processors.add_log_level,
@@ -26,7 +23,7 @@ def configure_logs(settings: Settings) -> None:
         else structlog.processors.JSONRenderer()
     )
     structlog.configure(
-        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
         cache_logger_on_first_use=True,
         processors=[*processors, renderer],
         # One write for each line, so that the lines of workers do not mix.
@@ -39,6 +36,6 @@ def configure_logs(settings: Settings) -> None:
     )
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
-    if settings.log_level != "debug":
+    if level != "debug":
         # gRPC's core writes plain text, a line for each failed TLS handshake or compressed call.
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -1,0 +1,78 @@
+"""How a call's requests arrive and its replies leave."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+import grpc
+from google.protobuf.message import Message
+
+from streampca_server.rpc.admission import Permit
+from streampca_server.rpc.auth import Caller
+from streampca_server.rpc.parsing import COPIES, memory_for, parse
+
+
+class Transport(Protocol):
+    caller: Caller
+
+    async def read(self, permit: Permit) -> Any:
+        """The next request, or None at the end."""
+
+    async def write(self, permit: Permit, reply: Message) -> None:
+        """Send one of several replies."""
+
+    def finish(self, permit: Permit, reply: Message) -> Any:
+        """A call's only reply, in the form in which it is returned."""
+
+
+class GrpcTransport:
+    """A gRPC call. Its bytes are counted against the server's memory before they are parsed."""
+
+    def __init__(
+        self,
+        context: Any,
+        caller: Caller,
+        request_type: type[Message],
+        receive: Callable[[], Awaitable[Any]],
+    ) -> None:
+        self.caller, self._context = caller, context
+        self._request_type, self._receive = request_type, receive
+        # A header lasts as long as its call, and any other message until the next one.
+        self._purpose = "first"
+
+    async def read(self, permit: Permit) -> Any:
+        if (data := await self._receive()) is grpc.aio.EOF:
+            return None
+        permit.hold(self._purpose, memory_for(self._request_type, data))
+        self._purpose = "message"
+        return parse(self._request_type, data)
+
+    async def write(self, permit: Permit, reply: Message) -> None:
+        await self._context.write(self._encode(permit, reply))
+
+    def finish(self, permit: Permit, reply: Message) -> bytes:
+        permit.hold("first", 0)
+        data = self._encode(permit, reply)
+        permit.keep_until_sent()
+        return data
+
+    def _encode(self, permit: Permit, reply: Message) -> bytes:
+        data = reply.SerializeToString()
+        # A write has been made by now, so it is too late to refuse it.
+        permit.hold("reply", COPIES * len(data), may_refuse=not self.caller.is_writing)
+        return data
+
+
+class MessageTransport:
+    """A unary call whose request has been parsed already, and whose reply is returned as it is."""
+
+    def __init__(self, caller: Caller, request: Message) -> None:
+        self.caller, self._request = caller, request
+
+    async def read(self, permit: Permit) -> Message:
+        return self._request
+
+    async def write(self, permit: Permit, reply: Message) -> None:
+        raise TypeError("a unary call has one reply")
+
+    def finish(self, permit: Permit, reply: Message) -> Message:
+        return reply
