@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_less
 
-from benchmarks.evidence import RATES, false_alarms, process
+from tests.support.experiments import RATES, false_alarms
+from tests.support.synthetic import process
 
 KINDS = {"gaussian": {}, "heavy tails": {"tail": 5}, "autocorrelated": {"memory": 0.8}}
 # The factor within which the mean of a few models keeps to each of RATES. A few thousand rows say

@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
 
-from benchmarks.evidence import gap_angles, process, with_gaps
 from tests.support.data import correlated
+from tests.support.experiments import gap_angles
+from tests.support.synthetic import process, with_gaps
 
 
 def conditional_means(training, rows):

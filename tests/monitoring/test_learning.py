@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.evidence import process
+from tests.support.synthetic import process
 
 
 def watch(client, model_id, rows, size=200):

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import streampca
-from benchmarks.evidence import process, with_gaps
 from tests.rpc import raw
+from tests.support.synthetic import process, with_gaps
 
 ROWS = process(6, 0)(3000)
 FAR = 1e100

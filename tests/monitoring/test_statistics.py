@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from benchmarks.evidence import process
 from tests.rpc import raw
 from tests.support.data import correlated
+from tests.support.synthetic import process
 
 
 def textbook(training, fresh, n_kept, standardize=False, weights=None):

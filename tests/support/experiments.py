@@ -1,0 +1,44 @@
+"""False alarms and imputation, measured through a client as docs/statistics.md reports them."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import subspace_angles
+
+import streampca
+from streampca._core.arrays import Array
+from tests.support.synthetic import Draw, with_gaps
+
+RATES = (0.05, 0.01, 0.001)
+MODEL_ID = "evidence"
+
+
+def refit(pca: streampca.Client, rows: Array, **options: Any) -> streampca.Model:
+    return pca.fit(MODEL_ID, rows, replace=True, standardize=True, **options)
+
+
+def alarms(pca: streampca.Client, rows: Array, rate: float = 0.01) -> Array:
+    return pca.score(MODEL_ID, rows, false_alarm_rate=rate).alarm
+
+
+def false_alarms(pca: streampca.Client, draw: Draw, n_rows: int, n_fits: int) -> Array:
+    """For each of several models, the share of fresh rows that alarm at each of RATES."""
+    shares = []
+    for _ in range(n_fits):
+        refit(pca, draw(n_rows))
+        fresh = draw(10_000)
+        shares.append([alarms(pca, fresh, rate).mean() for rate in RATES])
+    return np.array(shares)
+
+
+def gap_angles(pca: streampca.Client, seed: int) -> list[float]:
+    """Degrees from the true subspace: with no gaps, with 10% imputed, and with 10% mean-filled."""
+    rng = np.random.default_rng(seed)
+    loadings = rng.normal(size=(3, 20))
+    rows = rng.normal(size=(3000, 3)) @ loadings + 0.3 * rng.normal(size=(3000, 20))
+    gappy = with_gaps(rows, 0.1, seed + 1)
+    models = [
+        pca.fit(MODEL_ID, each, replace=True, n_components=3, missing="impute")
+        for each in (rows, gappy, np.where(np.isnan(gappy), np.nanmean(gappy, axis=0), gappy))
+    ]
+    return [np.degrees(subspace_angles(m.components.T, loadings.T)[0]) for m in models]

@@ -1,0 +1,33 @@
+"""Seeded sensor readings, for the monitoring tests and the figures of docs/statistics.md."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.signal import lfilter
+
+from streampca._core.arrays import Array
+
+_SETTLING = 1000
+
+Draw = Callable[[int], Array]
+
+
+def process(width: int, seed: int, *, tail: float = 0, memory: float = 0) -> Draw:
+    """Correlated rows: Gaussian, Student's t with `tail` degrees of freedom, or AR(1)."""
+    rng = np.random.default_rng(seed)
+    variances = np.where(np.arange(width) <= width // 10, 10, 1) / np.arange(1, width + 1)
+    mixing = np.sqrt(variances)[:, None] * np.linalg.qr(rng.normal(size=(width, width))).Q
+
+    def draw(n_rows: int) -> Array:
+        rows = rng.normal(size=(_SETTLING + n_rows, width))
+        if tail:
+            rows /= np.sqrt(rng.chisquare(tail, (len(rows), 1)) / (tail - 2))
+        if memory:
+            rows = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rows, axis=0)
+        return rows[_SETTLING:] @ mixing
+
+    return draw
+
+
+def with_gaps(rows: Array, share: float, seed: int) -> Array:
+    return np.where(np.random.default_rng(seed).random(rows.shape) < share, np.nan, rows)
