@@ -6,7 +6,7 @@ from benchmarks.results import Figure, Result, Standing
 
 STANDING_HEADS = ("Contestant", "Median", "Spread", "Ours is", "Target", "Error")
 FIGURE_HEADS = ("Figure", "Measured", "At most")
-_VERDICTS = {True: "met", False: "MISSED"}
+VERDICTS = {True: "met", False: "MISSED"}
 
 
 def number(value: float) -> str:
@@ -24,15 +24,25 @@ def speed(result: Result, standing: Standing) -> str:
     return f"{number(standing.median * 1e3)} ms"
 
 
+def ratio(result: Result, standing: Standing) -> str:
+    """Say how many times as fast as this entry ours is."""
+    return f"{number(result.ratio(standing))}×"
+
+
+def target(result: Result, standing: Standing) -> str:
+    """Give the target against this entry and its verdict, or nothing if there is none."""
+    met = result.met(standing)
+    return "" if met is None else f"{standing.target:g}×, {VERDICTS[met]}"
+
+
 def standing_cells(result: Result, standing: Standing) -> tuple[str, ...]:
     """Return the cells under `STANDING_HEADS`."""
-    met = result.met(standing)
     return (
         standing.name,
         speed(result, standing),
         f"±{standing.spread:.0%}",
-        "" if standing.role == "ours" else f"{number(result.ratio(standing))}×",
-        "" if met is None else f"{standing.target:g}×, {_VERDICTS[met]}",
+        "" if standing.role == "ours" else ratio(result, standing),
+        target(result, standing),
         "" if standing.error is None else f"{standing.error:.0e}",
     )
 
@@ -40,7 +50,7 @@ def standing_cells(result: Result, standing: Standing) -> tuple[str, ...]:
 def figure_cells(figure: Figure) -> tuple[str, ...]:
     """Return the cells under `FIGURE_HEADS`."""
     unit = figure.unit if figure.unit == "×" else f" {figure.unit}"
-    bound = "" if figure.met is None else f"{figure.at_most:g}{unit}, {_VERDICTS[figure.met]}"
+    bound = "" if figure.met is None else f"{figure.at_most:g}{unit}, {VERDICTS[figure.met]}"
     return figure.name, number(figure.value) + unit, bound
 
 
