@@ -95,7 +95,7 @@ def test_many_blocks_of_drifting_rows_sum_to_their_covariance():
     for given_weights in (None, weights):
         moments = summarize(Batch(X, None if given_weights is None else weights.astype(float)))
         expected = np.cov(X.T, fweights=given_weights)
-        assert_near(moments.scatter / (moments.total_weight - 1), expected, 1e-12)
+        assert_near(moments.scatter.matrix() / (moments.total_weight - 1), expected, 1e-12)
 
 
 @settings(max_examples=25)

@@ -77,5 +77,6 @@ def quote_some(values: Sequence[object]) -> str:
     return shown if len(values) <= 5 else f"{shown} and {len(values) - 5:,} more"
 
 
-for _error in [Error, *Error.__subclasses__()]:
+public(Error)
+for _error in Error.__subclasses__():
     public(_error)

@@ -26,10 +26,11 @@ if _version_not_supported:
 
 
 class PcaServiceStub(object):
-    """Exact, durable principal component analysis over models kept by ID.
+    """Exact, durable principal component analysis on models stored by ID.
 
-    A write is acknowledged only once it is synced to disk, and a refused or broken write changes
-    nothing. Each write makes a revision, and each reply names the one revision that it used.
+    A write is acknowledged only once it is synced to disk, and a refused or interrupted write
+    changes nothing. Each write creates a revision, and each reply names the one revision that it
+    used.
 
     Every error carries a google.rpc.ErrorInfo whose domain is "streampca" and whose reason is
     stable. Match on the code and the reason, never on the text.
@@ -174,17 +175,18 @@ class PcaServiceStub(object):
 
 
 class PcaServiceServicer(object):
-    """Exact, durable principal component analysis over models kept by ID.
+    """Exact, durable principal component analysis on models stored by ID.
 
-    A write is acknowledged only once it is synced to disk, and a refused or broken write changes
-    nothing. Each write makes a revision, and each reply names the one revision that it used.
+    A write is acknowledged only once it is synced to disk, and a refused or interrupted write
+    changes nothing. Each write creates a revision, and each reply names the one revision that it
+    used.
 
     Every error carries a google.rpc.ErrorInfo whose domain is "streampca" and whose reason is
     stable. Match on the code and the reason, never on the text.
     """
 
     def Fit(self, request, context):
-        """Makes a model from the rows in one message. ALREADY_EXISTS if the ID is taken and `replace`
+        """Creates a model from the rows in one message. ALREADY_EXISTS if the ID is taken and `replace`
         is not set.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -200,7 +202,8 @@ class PcaServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def PartialFit(self, request, context):
-        """Adds rows to a model, which is created on first use. Any batching gives the result of one Fit.
+        """Adds rows to a model, which is created on first use. However the rows are batched, the result
+        equals that of one Fit.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -225,7 +228,7 @@ class PcaServiceServicer(object):
 
     def TransformStream(self, request_iterator, context):
         """Transform for data of any size: a header, then rows. Replies keep the order of the rows, and a
-        large message is answered in several.
+        large message gets several replies.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -240,14 +243,14 @@ class PcaServiceServicer(object):
 
     def InverseTransformStream(self, request_iterator, context):
         """InverseTransform for data of any size: a header, then scores. Replies keep the order of the
-        scores, and a message whose answer is large is answered in several.
+        scores, and a large result is split over several replies.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Score(self, request, context):
-        """Tells how unusual each row is, and raises alarms at a chosen false-alarm rate. It can then
+        """Reports how unusual each row is, and raises alarms at a chosen false-alarm rate. It can then
         learn the rows that look healthy. FAILED_PRECONDITION while the model has under 20 rows, unless
         the call learns.
         """
@@ -263,7 +266,7 @@ class PcaServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def GetDrift(self, request, context):
-        """Tells how far the latest revision has moved from an earlier one.
+        """Reports how far the latest revision has moved from an earlier one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -291,7 +294,7 @@ class PcaServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def GetModelInfo(self, request, context):
-        """Describes a model without decomposing it, so it works from the first row.
+        """Describes a model without decomposing it, so it works as soon as the model has one row.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -320,7 +323,7 @@ class PcaServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def TagRevision(self, request, context):
-        """Names a revision, which then stays until the tag is moved or deleted.
+        """Names a revision, which is then kept until the tag is moved or deleted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -334,22 +337,23 @@ class PcaServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def MergeModels(self, request, context):
-        """Makes the model that one Fit on the rows of all the sources would give.
+        """Creates the model that one Fit on the rows of all the sources would give.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ExportModel(self, request, context):
-        """Returns the whole state of one revision as the bytes of a model file, in pieces.
+        """Returns the full state of one revision as the bytes of a model file, in pieces.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ImportModel(self, request_iterator, context):
-        """Makes a model from a model file: a header, then the file's bytes in pieces. A file that is cut
-        short, damaged, foreign or of a newer format changes nothing and is INVALID_ARGUMENT.
+        """Creates a model from a model file: a header, then the file's bytes in pieces. A file that is
+        truncated, damaged, not a model file or in a newer format changes nothing and is
+        INVALID_ARGUMENT.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -357,15 +361,15 @@ class PcaServiceServicer(object):
 
     def Decompose(self, request_iterator, context):
         """Returns the model that Fit would make, and stores nothing: a header, then chunks. The replies
-        come once the caller has ended its side of the stream.
+        are sent once the caller has closed its side of the stream.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CallStream(self, request_iterator, context):
-        """Carries small unary calls one after another, which spares each the setting up of an RPC. Every
-        request gets one reply, in order. A call that fails ends the stream with its error.
+        """Carries small unary calls one after another, to avoid the cost of starting an RPC for each.
+        Every request gets one reply, in order. A call that fails ends the stream with its error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -520,10 +524,11 @@ def add_PcaServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class PcaService(object):
-    """Exact, durable principal component analysis over models kept by ID.
+    """Exact, durable principal component analysis on models stored by ID.
 
-    A write is acknowledged only once it is synced to disk, and a refused or broken write changes
-    nothing. Each write makes a revision, and each reply names the one revision that it used.
+    A write is acknowledged only once it is synced to disk, and a refused or interrupted write
+    changes nothing. Each write creates a revision, and each reply names the one revision that it
+    used.
 
     Every error carries a google.rpc.ErrorInfo whose domain is "streampca" and whose reason is
     stable. Match on the code and the reason, never on the text.
