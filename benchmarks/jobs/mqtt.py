@@ -21,10 +21,10 @@ from benchmarks.data import Rows
 from benchmarks.jobs.sdk import scratch_model
 from benchmarks.jobs.timing import Trial, once
 from benchmarks.services import _free_port, _listening
+from streampca._mqtt.batch_processor import BatchProcessor
 from streampca._mqtt.bridge import Bridge
-from streampca._mqtt.connection import WINDOW
-from streampca._mqtt.pipeline import Pipeline
-from streampca._mqtt.settings import Settings, load
+from streampca._mqtt.broker_client import WINDOW
+from streampca._mqtt.settings import BridgeSettings, load
 
 _TOPIC, _SESSION = "readings", "contestant"
 _CONFIG = """listener {port} 127.0.0.1
@@ -40,12 +40,12 @@ _PATIENCE_SECONDS = 60
 class _FiniteBridge(Bridge):
     """Stops once it has acknowledged the last reading, so that no idle wait is timed."""
 
-    def __init__(self, settings: Settings, n_readings: int) -> None:
+    def __init__(self, settings: BridgeSettings, n_readings: int) -> None:
         super().__init__(settings)
         self._n_readings = n_readings
 
-    def _work(self, pipeline: Pipeline) -> None:
-        super()._work(pipeline)
+    def _process_inbox(self, processor: BatchProcessor) -> None:
+        super()._process_inbox(processor)
         if self.counts["readings"] >= self._n_readings:
             self.stop()
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streampca._cli.reading.source import PIECE_BYTES
+from streampca._cli.table_io.source import CHUNK_BYTES
 from tests.cli.running import as_csv, assert_model_of
 from tests.support.data import correlated
 
 BLOCK = correlated(1000, 3)
 BODY = as_csv(BLOCK, "")
-PASSES = 2 * PIECE_BYTES // len(BODY) + 5
+PASSES = 2 * CHUNK_BYTES // len(BODY) + 5
 ROWS = np.tile(BLOCK, (PASSES, 1))
 TEXT = "a,b,c\n" + BODY * PASSES
 
@@ -23,7 +23,7 @@ def test_every_row_counts_once(fit):
 
 
 def test_parquet_of_several_scans(fit):
-    rows = np.tile(BLOCK, (5 * PIECE_BYTES // BLOCK.nbytes, 1))
+    rows = np.tile(BLOCK, (5 * CHUNK_BYTES // BLOCK.nbytes, 1))
     pd.DataFrame(rows, columns=list("abc")).to_parquet("rows.parquet")
     assert_model_of(fit(Path("rows.parquet")).json(), rows)
 
@@ -41,7 +41,7 @@ def test_a_quoted_cell_may_span_pieces(fit):
     lines = BODY.splitlines()
     text = "a,b,c,note\n" + "".join(f"{line},short\n" for line in lines)
     text += "".join(f"{line},{note}\n" for line in lines)
-    assert len(text) > PIECE_BYTES
+    assert len(text) > CHUNK_BYTES
     assert_model_of(fit(text).json(), np.tile(BLOCK, (2, 1)))
 
 

@@ -7,7 +7,7 @@ import typer
 from sklearn.datasets import load_iris
 
 from streampca._cli.app import app
-from streampca._cli.failures import Exit
+from streampca._cli.errors import Exit
 from tests.cli.running import COMMAND, environment, finish
 from tests.support.data import ROOT
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_equal
 
 from streampca._mqtt import payloads
-from streampca._mqtt.faults import Rejection
+from streampca._mqtt.errors import Rejection
 from streampca._mqtt.routes import Route
 
 
@@ -55,7 +55,7 @@ def test_a_lone_sensor_is_read_as_strictly_as_several(value):
 
 def test_an_absent_label_is_named():
     with pytest.raises(Rejection, match=r"no field 'meta\.at' for its timestamp"):
-        payloads.label({"meta": {"time": 1}}, "meta.at", "timestamp")
+        payloads.read_field({"meta": {"time": 1}}, "meta.at", "timestamp")
 
 
 def test_labels_and_text_are_not_sensors():

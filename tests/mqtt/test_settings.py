@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from streampca._mqtt.faults import SetupError
+from streampca._mqtt.errors import SetupError
 from streampca._mqtt.outputs import COUNTS
 from streampca._mqtt.settings import Flags, load
 from streampca._mqtt.topics import overlap, wildcards
@@ -75,7 +75,7 @@ def test_matching_agrees_with_paho():
 
 
 def test_the_page_names_every_flag_count_and_reason_and_its_file_loads(tmp_path):
-    source = "".join(path.read_text() for path in ROOT.glob("client/streampca/mqtt/*.py"))
+    source = "".join(path.read_text() for path in ROOT.glob("client/streampca/_mqtt/*.py"))
     flags = {f"--{name.replace('_', '-')}" for name in Flags.model_fields}
     reasons = set(re.findall(r'Rejection\(\s*"(\w+)"', source))
     assert flags | reasons | set(COUNTS) <= set(re.findall(r"`([\w-]+)", PAGE.read_text()))

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from streampca._cli.failures import Exit, InputError, explain
+from streampca._cli.errors import Exit, InputError, explain
 from streampca._cli.terminal import note
 from streampca._core.errors import Error
 from streampca._core.extras import needs_extra

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from streampca._cli.commands import applying, learning, managing, pictures
-from streampca._cli.options import with_groups
-from streampca._cli.terminal import say
+from streampca._cli.commands import fit, inference, models, plots
+from streampca._cli.options import expand_option_groups
+from streampca._cli.terminal import echo
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -21,7 +21,7 @@ def _print_version(is_asked: bool) -> None:
     if is_asked:
         from importlib.metadata import version
 
-        say(f"streampca {version('streampca')}")
+        echo(f"streampca {version('streampca')}")
         raise typer.Exit
 
 
@@ -35,19 +35,19 @@ def _root(
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "fit": learning.fit,
-    "partial-fit": learning.partial_fit,
-    "transform": applying.transform,
-    "inverse": applying.inverse,
-    "score": applying.score,
-    "models": managing.models,
-    "show": managing.show,
-    "tag": managing.tag,
-    "delete": managing.delete,
-    "export": managing.export_model,
-    "import": managing.import_model,
-    "report": pictures.report,
-    "image": pictures.image,
+    "fit": fit.fit,
+    "partial-fit": fit.partial_fit,
+    "transform": inference.transform,
+    "inverse": inference.inverse,
+    "score": inference.score,
+    "models": models.models,
+    "show": models.show,
+    "tag": models.tag,
+    "delete": models.delete,
+    "export": models.export_model,
+    "import": models.import_model,
+    "report": plots.report,
+    "image": plots.image,
 }
 for _name, _command in _COMMANDS.items():
-    app.command(_name)(with_groups(_command))
+    app.command(_name)(expand_option_groups(_command))

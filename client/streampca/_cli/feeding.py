@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from streampca._cli.options import STANDARD_STREAM
-from streampca._cli.reading.table import Purpose
+from streampca._cli.table_io.reader import Purpose
 from streampca._cli.terminal import is_stdout_a_file
 from streampca._client.blocking.client import Client
 from streampca._client.results.model import Model, ModelInfo
@@ -37,7 +37,7 @@ def purpose_for(model: Model | ModelInfo, output: Path | None) -> Purpose:
     return Purpose(
         expected=input_columns(model),
         gap_advice=gap_advice(model.options.missing, model_exists=True),
-        is_prompt=output == STANDARD_STREAM,
+        is_streaming=output == STANDARD_STREAM,
         # A bar would garble rows that are printed beside it, also by the next command of a pipe.
         shows_progress=output != STANDARD_STREAM or is_stdout_a_file(),
     )

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from streampca._cli.failures import UsageError
+from streampca._cli.errors import UsageError
 
 STANDARD_STREAM = Path("-")
 
@@ -83,7 +83,7 @@ class DecimalMark(StrEnum):
 
 
 @dataclass(frozen=True)
-class Place:
+class ConnectionOptions:
     server: Annotated[
         str | None,
         _server("HOST:PORT[,HOST:PORT...], or set STREAMPCA_SERVER.", metavar="ADDRESS"),
@@ -141,7 +141,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     columns: Annotated[
         list[str] | None,
         _columns("Use only these: names, numbers or ranges, as in a,b,5-8.", metavar="LIST"),
@@ -174,7 +174,7 @@ class Reading:
     transpose: Annotated[bool, _layout("Each line is a feature.", "--transpose")] = False
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+def expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options, and gather them again."""
     own = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {

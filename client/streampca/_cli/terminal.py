@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from streampca._cli.failures import Exit
+from streampca._cli.errors import Exit
 
-_LONGEST_LINE = 2000
+_MAX_LINE_LENGTH = 2000
 
 
-def printable(text: str, length: int = _LONGEST_LINE) -> str:
+def printable(text: str, length: int = _MAX_LINE_LENGTH) -> str:
     from streampca._client.results import display
 
     return display.printable(text, length)
@@ -22,7 +22,7 @@ def note(message: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)
 
 
-def say(text: str) -> None:
+def echo(text: str) -> None:
     emit(f"{text}\n".encode())
 
 

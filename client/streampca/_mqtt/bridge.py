@@ -12,12 +12,12 @@ from contextlib import suppress
 import structlog
 
 import streampca
-from streampca._mqtt.connection import WINDOW
+from streampca._mqtt.batch_processor import BatchProcessor
+from streampca._mqtt.broker_client import WINDOW
 from streampca._mqtt.link import Link
 from streampca._mqtt.outputs import Outputs
-from streampca._mqtt.pipeline import Pipeline
-from streampca._mqtt.service import Service
-from streampca._mqtt.settings import Settings
+from streampca._mqtt.producer import RetryingClient
+from streampca._mqtt.settings import BridgeSettings
 
 _TICK_SECONDS = 0.2
 _STATUS_SECONDS = 1.0
@@ -27,18 +27,18 @@ _CALL_SECONDS = 30.0
 log = structlog.get_logger()
 
 
-class _Abandoned(Exception):
+class _Interrupted(Exception):
     """The bridge is stopping, and cannot finish its round. The broker will deliver it again."""
 
 
 class Bridge:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: BridgeSettings) -> None:
         self._settings, self._outputs = settings, Outputs(settings.output)
         self.counts = self._outputs.counts
         self._link = Link(settings, self._outputs.status("lost", with_counts=False), self.counts)
         self._deadline = math.inf
-        self._announced: object = None
-        self._announced_at = -math.inf
+        self._last_status: object = None
+        self._last_status_at = -math.inf
 
     def stop(self) -> None:
         """Finish the round under way, and then return from `run`. Safe in a signal handler."""
@@ -53,51 +53,53 @@ class Bridge:
                     topic=route.topic,
                 )
         with streampca.Client(settings.server, timeout=_CALL_SECONDS, retry_for=0) as client:
-            pipeline = Pipeline(settings, Service(client, self._wait_for_service), self._outputs)
-            with suppress(_Abandoned):
+            processor = BatchProcessor(
+                settings, RetryingClient(client, self._wait_for_service), self._outputs
+            )
+            with suppress(_Interrupted):
                 while self._deadline == math.inf:
-                    self._announce("running")
+                    self._publish_status("running")
                     link.exchange(0 if link.inbox else _TICK_SECONDS)
                     if link.inbox:
-                        self._work(pipeline)
-        self._leave()
+                        self._process_inbox(processor)
+        self._shut_down()
 
-    def _work(self, pipeline: Pipeline) -> None:
+    def _process_inbox(self, processor: BatchProcessor) -> None:
         link = self._link
-        n_done = pipeline.process(link.inbox[:WINDOW])
+        n_done = processor.process(link.inbox[:WINDOW])
         link.publish(self._outputs.take())
         self._exchange_until(lambda: link.is_settled)
         link.acknowledge(n_done)
 
     def _wait_for_service(self) -> None:
         if self._deadline < math.inf:
-            raise _Abandoned
-        self._announce("waiting")
+            raise _Interrupted
+        self._publish_status("waiting")
         resume = time.monotonic() + _TICK_SECONDS
         self._exchange_until(lambda: time.monotonic() > resume)
 
     def _exchange_until(self, is_done: Callable[[], bool]) -> None:
         while not is_done():
             if time.monotonic() > self._deadline:
-                raise _Abandoned
+                raise _Interrupted
             self._link.exchange(_TICK_SECONDS)
 
-    def _announce(self, state: str) -> None:
-        if (now := time.monotonic()) < self._announced_at + _STATUS_SECONDS:
+    def _publish_status(self, state: str) -> None:
+        if (now := time.monotonic()) < self._last_status_at + _STATUS_SECONDS:
             return
         # A new connection has to replace the will that the last one left.
-        news = self._link.ready, self._outputs.status(state)
-        if news[0] and news != self._announced:
-            self._link.publish([news[1]])
-            self._announced, self._announced_at = news, now
+        status = self._link.ready, self._outputs.status(state)
+        if status[0] and status != self._last_status:
+            self._link.publish([status[1]])
+            self._last_status, self._last_status_at = status, now
 
-    def _leave(self) -> None:
+    def _shut_down(self) -> None:
         link = self._link
         if connection := link.ready:
             # Its confirmation also shows that the broker has read the acknowledgements before it.
             link.publish([*self._outputs.take(), self._outputs.status("stopped")])
             self._deadline = time.monotonic() + _DRAIN_SECONDS
-            with suppress(_Abandoned):
+            with suppress(_Interrupted):
                 self._exchange_until(lambda: link.is_settled or not connection.is_open)
             connection.close()
         log.info("stopped", **self.counts)

@@ -7,20 +7,20 @@ from collections.abc import Iterable
 
 import structlog
 
-from streampca._mqtt.connection import WINDOW, Connection
-from streampca._mqtt.faults import SetupError
+from streampca._mqtt.broker_client import WINDOW, Connection
+from streampca._mqtt.errors import SetupError
 from streampca._mqtt.messages import Delivery, Publication
-from streampca._mqtt.settings import Settings
+from streampca._mqtt.settings import BridgeSettings
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 # No window holds back QoS 0, so during an outage it would fill the memory.
-_MOST_HELD = 100 * WINDOW
+_MAX_HELD = 100 * WINDOW
 _HUNG_UP = "it hung up; check --protocol, the URL's scheme and the certificates"
 log = structlog.get_logger()
 
 
 class Link:
-    def __init__(self, settings: Settings, will: Publication, counts: Counter[str]) -> None:
+    def __init__(self, settings: BridgeSettings, will: Publication, counts: Counter[str]) -> None:
         self._settings, self._will, self._counts = settings, will, counts
         # It outlives a connection: a killed broker may have lost what it had already passed on.
         self.inbox: list[Delivery] = []
@@ -89,7 +89,7 @@ class Link:
 
     def _receive(self, delivery: Delivery) -> None:
         self._counts["received"] += 1
-        if delivery.qos or len(self.inbox) < _MOST_HELD:
+        if delivery.qos or len(self.inbox) < _MAX_HELD:
             self.inbox.append(delivery)
         else:
             self._counts["dropped"] += 1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streampca._mqtt.ledger import Verdict
+from streampca._mqtt.deduplication import Verdict
 
 
 class Delivery(NamedTuple):
@@ -24,7 +24,7 @@ class Publication(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reading:
+class SensorReading:
     delivery: Delivery
     row: bytes
     # As the device wrote them, to be echoed.
@@ -32,4 +32,4 @@ class Reading:
     sequence: Any
     verdict: Verdict
     # The device's mark once this reading is counted.
-    mark: int
+    watermark: int

@@ -9,9 +9,9 @@ import structlog
 from pydantic_core import to_json
 
 from streampca._client.results.reports import Report
-from streampca._mqtt.faults import Rejection
-from streampca._mqtt.messages import Delivery, Publication, Reading
-from streampca._mqtt.service import Feed
+from streampca._mqtt.errors import Rejection
+from streampca._mqtt.messages import Delivery, Publication, SensorReading
+from streampca._mqtt.producer import DeviceProducer
 
 COUNTS = (
     "received",
@@ -26,7 +26,7 @@ COUNTS = (
 )
 # Brokers limit the size of a message. These keep it under 128 KiB.
 _SCORES_PER_MESSAGE = 200
-_QUOTED_BYTES = 16 << 10
+_MAX_QUOTED_BYTES = 16 << 10
 _NO_WILDCARDS = str.maketrans("+#", "__")
 log = structlog.get_logger()
 
@@ -53,30 +53,34 @@ class Outputs:
         # The 1st, 2nd, 4th, 8th and so on, so that a broken device cannot flood the log.
         if (count := self._rejections[rejection.reason]).bit_count() == 1:
             log.warning("dead letter", **letter, count=count)
-        quoted = delivery.payload[:_QUOTED_BYTES].decode(errors="backslashreplace")
-        is_cut = len(delivery.payload) > _QUOTED_BYTES
+        quoted = delivery.payload[:_MAX_QUOTED_BYTES].decode(errors="backslashreplace")
+        is_cut = len(delivery.payload) > _MAX_QUOTED_BYTES
         self._add("dead-letters", letter | {"payload": quoted, "truncated": is_cut})
 
     def report(
-        self, feed: Feed, readings: Sequence[Reading], report: Report | None, learned: list[Any]
+        self,
+        producer: DeviceProducer,
+        readings: Sequence[SensorReading],
+        report: Report | None,
+        learned: list[Any],
     ) -> None:
         """`learned` holds True or False for each reading, or None where that is not known."""
         self.counts["learned"] += learned.count(True)
-        level = feed.target.id.translate(_NO_WILDCARDS)
+        level = producer.model.id.translate(_NO_WILDCARDS)
         source = {
-            "model": feed.target.id,
+            "model": producer.model.id,
             "revision": report.revision if report else None,
-            "topic": feed.topic,
-            "device": feed.device or None,
+            "topic": producer.topic,
+            "device": producer.device or None,
             "limit": report.distance_limit if report else None,
         }
         scores = list(_scores(readings, report, learned))
         if report:
             for index in np.flatnonzero(report.alarm):
-                blamed = zip(
+                ranked = zip(
                     report.sensors[index], report.contributions[index].tolist(), strict=True
                 )
-                sensors = [{"name": name, "contribution": share} for name, share in blamed]
+                sensors = [{"name": name, "contribution": share} for name, share in ranked]
                 self._add(f"alarms/{level}", source | scores[index] | {"sensors": sensors})
                 self.counts["alarms"] += 1
         for start in range(0, len(scores), _SCORES_PER_MESSAGE):
@@ -89,7 +93,7 @@ class Outputs:
 
 
 def _scores(
-    readings: Sequence[Reading], report: Report | None, learned: list[Any]
+    readings: Sequence[SensorReading], report: Report | None, learned: list[Any]
 ) -> Iterator[dict[str, Any]]:
     statistics: Any = [(None, None, None, False)] * len(readings)
     if report:

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from streampca._core.errors import quote, quote_some
 from streampca._core.limits import MAX_VALUE
-from streampca._mqtt.faults import Rejection
+from streampca._mqtt.errors import Rejection
 from streampca._mqtt.routes import Route
 
 MAX_PAYLOAD_BYTES = 1 << 20
@@ -61,11 +61,11 @@ def flatten(document: Document) -> Document:
     return flat
 
 
-def label(document: Document, path: str, job: str) -> Any:
+def read_field(document: Document, path: str, role: str) -> Any:
     """The field whose job is to be the timestamp, the sequence or the device."""
     if path in document or path in (document := flatten(document)):
         return document[path]
-    raise Rejection(f"bad_{job}", f"the reading has no field {quote(path)} for its {job}")
+    raise Rejection(f"bad_{role}", f"the reading has no field {quote(path)} for its {role}")
 
 
 def sensors_in(document: Document, route: Route) -> list[str]:
@@ -127,7 +127,7 @@ def _number(path: str, value: Any) -> float:
 
 
 def device_of(document: Document, path: str) -> str:
-    if type(device := label(document, path, "device")) not in (str, int):
+    if type(device := read_field(document, path, "device")) not in (str, int):
         raise Rejection("bad_device", f"{quote(path)} is {quote(device)}; give text or an integer")
     return str(device)
 

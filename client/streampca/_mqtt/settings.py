@@ -12,7 +12,7 @@ import xxhash
 from pydantic import Field, FilePath, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from streampca._mqtt.faults import SetupError
+from streampca._mqtt.errors import SetupError
 from streampca._mqtt.routes import Route
 from streampca._mqtt.topics import overlap, wildcards
 from streampca._wire.addresses import DEFAULT_ADDRESS
@@ -71,7 +71,7 @@ class _CommandLine(Flags, BaseSettings):
     )
 
 
-class Settings(Flags):
+class BridgeSettings(Flags):
     routes: list[Route] = Field(default_factory=list)
 
     @property
@@ -93,13 +93,13 @@ class Settings(Flags):
         return wildcards(f"{self.output}/#", topic) is not None
 
 
-def load(arguments: Sequence[str]) -> Settings:
+def load(arguments: Sequence[str]) -> BridgeSettings:
     try:
         flags = _CommandLine(_cli_parse_args=list(arguments))  # type: ignore[call-arg]
         given = flags.model_dump(exclude_unset=True)
         if server := os.environ.get("STREAMPCA_SERVER"):
             given.setdefault("server", server)
-        settings = Settings.model_validate(_read_file(given.get("config")) | given)
+        settings = BridgeSettings.model_validate(_read_file(given.get("config")) | given)
         shared = settings.model_dump(include=set(Route.model_fields), exclude_unset=True)
         settings.routes = [
             Route.model_validate(shared | route.model_dump(exclude_unset=True))
@@ -108,8 +108,8 @@ def load(arguments: Sequence[str]) -> Settings:
         _check(settings)
     except ValidationError as error:
         # Without the values, one of which may be a password in the wrong place.
-        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        raise SetupError("; ".join(faults)) from None
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise SetupError("; ".join(problems)) from None
     except ValueError as error:
         raise SetupError(str(error)) from None
     return settings
@@ -122,7 +122,7 @@ def _read_file(path: Path | None) -> dict[str, Any]:
         raise ValueError(f"{path} is not TOML: {error}") from None
 
 
-def _check(settings: Settings) -> None:
+def _check(settings: BridgeSettings) -> None:
     for route in settings.routes:
         route.check()
         if settings.is_output(route.filter):

@@ -3,11 +3,11 @@
 from streampca._core.extras import needs_extra
 
 with needs_extra("plot"):
-    from streampca.plot._bars import contributions, loadings, scree
-    from streampca.plot._control import control_chart
+    from streampca.plot._bar_charts import contributions, loadings, scree
+    from streampca.plot._control_chart import control_chart
+    from streampca.plot._html_report import report_html
     from streampca.plot._image import Compression, compress_image
-    from streampca.plot._page import report_html
-    from streampca.plot._planes import biplot, scores
+    from streampca.plot._score_plots import biplot, scores
 
 __all__ = [
     "Compression",

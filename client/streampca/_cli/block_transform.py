@@ -1,0 +1,117 @@
+"""Blocks of rows to scores and back. Each row of scores says which revision made it."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from streampca._cli.errors import InputError
+from streampca._cli.feeding import input_columns
+from streampca._cli.model_display import with_default_names
+from streampca._cli.options import Version
+from streampca._cli.table_io.column_selection import score_columns
+from streampca._cli.table_io.float_conversion import RowBlock
+from streampca._cli.table_io.reader import InputTable
+from streampca._cli.table_io.writer import with_labels
+from streampca._client.blocking.client import Client
+from streampca._client.results.model import Model, ModelInfo
+from streampca._client.results.scores import score_names
+from streampca._core.arrays import Array
+from streampca._core.errors import quote, quote_some
+from streampca._core.extras import needs_extra
+
+with needs_extra("cli"):
+    import polars as pl
+
+
+ORIGIN = "pca_revision"
+_MAX_CELLS = 1 << 20
+
+
+class Projector:
+    """Transforms one series, block after block, with one revision."""
+
+    def __init__(self, pca: Client, model: Model) -> None:
+        self._pca, self._model = pca, model
+        self._history: Array = np.empty((0, input_columns(model).count))
+
+    def scores(self, rows: Array) -> Array:
+        n_earlier = len(self._history)
+        if lags := self._model.options.lags:
+            rows = np.concatenate([self._history, rows])
+            self._history = rows[-lags:].copy()
+        scores = self._pca.transform(self._model.id, rows, revision=self._model.revision)
+        return np.asarray(scores)[n_earlier:]
+
+
+def revision_column(model_id: str, revision: int | None) -> pl.Expr:
+    # It is text, so that nobody takes it for one more score.
+    return pl.lit(f"{model_id}@{revision}" if revision else None, pl.String).alias(ORIGIN)
+
+
+def transform_blocks(pca: Client, model: Model, table: InputTable) -> Iterator[pl.DataFrame]:
+    projector, names = Projector(pca, model), list(score_names(model.n_components))
+    for block in table.blocks:
+        scores = pl.from_numpy(projector.scores(block.rows), names, orient="row")
+        scores = scores.with_columns(revision_column(model.id, model.revision))
+        yield with_labels(table.label_names, block.labels, scores)
+
+
+def refuse_rows_for_scores(model: ModelInfo, table: InputTable) -> None:
+    """With every component kept, rows are as wide as scores, and only their names tell."""
+    own = set(model.feature_names or ())
+    shared = [name for name in table.feature_names if name in own]
+    if shared and not score_columns(table.source):
+        raise InputError(
+            f"it has the model's own columns {quote_some(shared)}, so it holds rows; inverse "
+            "takes the scores that transform writes"
+        )
+
+
+def inverse_blocks(
+    pca: Client, model_id: str, version: Version, table: InputTable
+) -> Iterator[pl.DataFrame]:
+    names = table.label_names
+    kept = [index for index, name in enumerate(names) if name != ORIGIN]
+    model, columns = None, None
+    for block in table.blocks:
+        for start, stop, revision in _runs(block, names, model_id, version):
+            if model is None or revision not in (None, model.revision):
+                # Asked first, the server refuses to guess a revision for scores that name none.
+                choice = {"revision": revision} if revision else vars(version)
+                pca.inverse_transform(model_id, block.rows[start : start + 1], **choice)
+                model = pca.get_model(model_id, **choice)
+            own = input_columns(with_default_names(model))
+            if (columns := columns or own) != own:
+                raise InputError(
+                    f"line {block.lines[start]} is from a revision with other columns than the "
+                    "lines above; invert the two parts one by one"
+                )
+            # A few scores can stand for very wide rows.
+            for first in range(start, stop, step := max(1, _MAX_CELLS // own.count)):
+                span = slice(first, min(first + step, stop))
+                rows = pca.inverse_transform(model_id, block.rows[span], revision=model.revision)
+                yield with_labels(
+                    [names[index] for index in kept],
+                    [block.labels[index][span] for index in kept],
+                    pl.from_numpy(rows, list(own.names), orient="row"),
+                )
+
+
+def _runs(
+    block: RowBlock, names: list[str], model_id: str, version: Version
+) -> Iterator[tuple[int, int, int | None]]:
+    """The start, the stop and the recorded revision of each stretch of rows."""
+    if version.is_given or ORIGIN not in names:
+        yield 0, len(block.rows), None
+        return
+    start = 0
+    for length, origin in block.labels[names.index(ORIGIN)].rle().struct.unnest().iter_rows():
+        found = re.fullmatch(r"(.+)@([1-9][0-9]{0,17})", str(origin).strip())
+        if not found or found[1] != model_id:
+            raise InputError(
+                f"line {block.lines[start]} has the {ORIGIN} {quote(origin or '')}, which is not a "
+                f"revision of {quote(model_id)}; give --revision or --tag to invert it all the same"
+            )
+        yield start, start + length, int(found[2])
+        start += length
