@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from streampca._mqtt.deduplication import Deduplicator, SequenceDeduplicator, Verdict
 
 FRESH = Verdict.NEW, Verdict.RESTART
-both_kinds = pytest.watermark.parametrize("kind", [Deduplicator, SequenceDeduplicator])
+both_kinds = pytest.mark.parametrize("kind", [Deduplicator, SequenceDeduplicator])
 
 
 def offer(deduplicator, key, row=b"", is_redelivered=False):
@@ -51,9 +51,7 @@ def test_what_has_been_forgotten_is_not_counted_again(kind):
     ]
 
 
-@pytest.watermark.parametrize(
-    ("reached", "verdict"), [(5000, Verdict.RESTART), (900, Verdict.BEHIND)]
-)
+@pytest.mark.parametrize(("reached", "verdict"), [(5000, Verdict.RESTART), (900, Verdict.BEHIND)])
 def test_a_reboot_while_the_bridge_was_away(reached, verdict):
     assert offer(SequenceDeduplicator(SequenceDeduplicator(0).position_for(reached)), 0) is verdict
 
@@ -76,8 +74,8 @@ def test_steady_values_on_a_counter_that_wraps_are_not_repeats():
     assert offer(deduplicator, 2, b"steady") is Verdict.NEW
 
 
-@pytest.watermark.parametrize("lap", [256, 1000])
-@pytest.watermark.parametrize("reached", [0, 100, 200, 254])
+@pytest.mark.parametrize("lap", [256, 1000])
+@pytest.mark.parametrize("reached", [0, 100, 200, 254])
 def test_a_new_process_follows_a_short_counter_round(lap, reached):
     deduplicator = SequenceDeduplicator(SequenceDeduplicator(0).position_for(reached))
     assert all(

@@ -1,35 +1,24 @@
-"""One round of deliveries: read, sorted by device, scored and learned."""
+"""Parses deliveries, groups them by device, and sends each group to be scored and learned."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
-from typing import Any
 
-import numpy as np
 import structlog
 
-from streampca._core.errors import Error, quote
-from streampca._core.gaps import has_gaps
+from streampca._core.errors import Error
 from streampca._mqtt import payloads
 from streampca._mqtt.deduplication import Verdict
 from streampca._mqtt.errors import Rejection, SetupError
-from streampca._mqtt.messages import Delivery, SensorReading
+from streampca._mqtt.messages import Delivery, Reading
 from streampca._mqtt.outputs import Outputs
-from streampca._mqtt.producer import (
-    REFUSALS,
-    DeviceProducer,
-    ModelBinding,
-    RetryingClient,
-    bind_model,
-)
+from streampca._mqtt.producer import REFUSALS, DeviceProducer, ModelBinding, RetryingClient
 from streampca._mqtt.routes import Route
 from streampca._mqtt.settings import BridgeSettings
 from streampca._mqtt.topics import wildcards
 
-# The ledgers, between them, remember from this many readings to twice as many.
+# All devices together remember between this many readings and twice as many.
 _DEDUPLICATION_WINDOW = 100_000
-_NEW = Verdict.NEW, Verdict.RESTART
 _SETUP_REASONS = {
     "COLUMN_MISMATCH",
     "INVALID_OPTION",
@@ -49,8 +38,8 @@ class BatchProcessor:
         self._since_expiry = 0
 
     def process(self, deliveries: Sequence[Delivery], *, is_retry: bool = False) -> int:
-        """Deal with the first so many, at least one. Acknowledge them before the next call."""
-        waiting: defaultdict[DeviceProducer, list[SensorReading]] = defaultdict(list)
+        """Returns how many were processed, at least one. Acknowledge those before the next call."""
+        waiting: defaultdict[DeviceProducer, list[Reading]] = defaultdict(list)
         n_taken = 0
         for delivery in deliveries:
             try:
@@ -65,10 +54,8 @@ class BatchProcessor:
             self._expire(n_taken)
         return n_taken
 
-    def _enqueue(
-        self, delivery: Delivery, waiting: dict[DeviceProducer, list[SensorReading]]
-    ) -> bool:
-        """Put a reading with its device's others. False if it must wait for the next round."""
+    def _enqueue(self, delivery: Delivery, waiting: dict[DeviceProducer, list[Reading]]) -> bool:
+        """Add a reading to its device's batch. False if it must wait for the next round."""
         # A retained message is an old one, which the broker repeats at each subscription.
         if delivery.is_retained or (route := self._route_for(delivery.topic)) is None:
             self._outputs.counts["ignored"] += 1
@@ -84,27 +71,22 @@ class BatchProcessor:
         device = payloads.device_of(document, route.device) if route.device else ""
         producer = self._producers.get((delivery.topic, device))
         producer = producer or self._new_producer(route, delivery.topic, device, document)
-        row, deduplicator, verdict = (
-            producer.model.reader.read(document),
-            producer.deduplicator,
-            Verdict.NEW,
-        )
+        row = producer.model.reader.read(document)
+        dedup, verdict = producer.deduplicator, Verdict.NEW
         if key is not None:
             content = row if sequence is None else b"%d %b" % (sequence, row)
-            verdict = deduplicator.classify(key, content, delivery.is_redelivered)
+            verdict = dedup.classify(key, content, delivery.is_redelivered)
             if verdict is Verdict.RESTART:
-                # Redelivered after a crash, the old count's last readings would pass for new ones.
+                # Finish the old count first: if redelivered after a crash, it would look new.
                 if producer in waiting:
                     return False
                 log.info("a device counts anew", topic=producer.topic, device=device, sequence=key)
-            deduplicator.record(key, content, verdict)
+            dedup.record(key, content, verdict)
         readings = waiting[producer]
         if verdict is Verdict.DUPLICATE:
             self._outputs.counts["duplicates"] += 1
         else:
-            readings.append(
-                SensorReading(delivery, row, timestamp, sequence, verdict, deduplicator.watermark)
-            )
+            readings.append(Reading(delivery, row, timestamp, sequence, verdict, dedup.watermark))
         return True
 
     def _find_route(self, topic: str) -> Route | None:
@@ -122,8 +104,8 @@ class BatchProcessor:
         model_id = route.model_id(topic, device)
         try:
             known = self._models.get((route.filter, model_id))
-            model = known or bind_model(self._service, route, model_id, first)
-            model.reader.read(first)  # A bad reading must not settle a new model's columns.
+            model = known or self._service.bind_model(route, model_id, first)
+            model.reader.read(first)  # A bad reading must not determine a new model's columns.
             producer = DeviceProducer(self._service, route, model, topic, device)
         except REFUSALS as error:
             raise _refusal(route, error) from None
@@ -132,68 +114,33 @@ class BatchProcessor:
         self._models[route.filter, model_id], self._producers[topic, device] = model, producer
         return producer
 
-    def _send(
-        self, producer: DeviceProducer, readings: list[SensorReading], is_retry: bool
-    ) -> None:
-        n_sent = 0
+    def _send(self, producer: DeviceProducer, readings: list[Reading], is_retry: bool) -> None:
         try:
-            for is_new, group in groupby(readings, lambda reading: reading.verdict in _NEW):
-                end = n_sent + len(list(group))
-                learns = is_new and producer.route.learn != "none"
-                while n_sent < end:
-                    stop = min(end, n_sent + producer.model.batch_size) if learns else end
-                    self._send_batch(producer, readings[n_sent:stop], learns)
-                    n_sent = stop
+            while readings:
+                batch = producer.next_batch(readings)
+                self._outputs.report(producer, batch, *producer.send(batch))
+                del readings[: len(batch)]
         except REFUSALS as error:
-            # The model may have been replaced, so look again; and one by one, the good get through.
+            # The model may have been replaced, so look it up again. Retrying the readings one at a
+            # time lets the valid ones through.
             self._models.pop((producer.route.filter, producer.model.id), None)
             self._producers.pop((producer.topic, producer.device), None)
-            for reading in readings[n_sent:]:
+            for reading in readings:
                 if is_retry:
                     self._outputs.reject(reading.delivery, _refusal(producer.route, error))
                 else:
                     self.process([reading.delivery], is_retry=True)
 
-    def _send_batch(
-        self, producer: DeviceProducer, readings: list[SensorReading], learns: bool
-    ) -> None:
-        rows = np.frombuffer(b"".join([each.row for each in readings])).reshape(len(readings), -1)
-        learned: list[Any]
-        if learns:
-            report = producer.learn(rows, readings[-1].watermark)
-            left_out = has_gaps(rows) & (producer.model.options.missing == "skip")
-            learned = (~(left_out | (report.withheld if report else False))).tolist()
-        else:
-            report = producer.score(rows)
-            learned = [False if producer.route.learn == "none" else None] * len(readings)
-        self._outputs.report(producer, readings, report, learned)
-        if readings[0].verdict in _NEW:
-            self._outputs.counts["readings"] += len(readings)
-            return
-        for reading in readings:
-            if reading.verdict is Verdict.REDELIVERED:
-                self._outputs.counts["redelivered"] += 1
-            else:
-                detail = (
-                    f"model {quote(producer.model.id)} has later readings of this device, and may "
-                    "have this one; it was scored and not learned"
-                )
-                self._outputs.reject(reading.delivery, Rejection("behind", detail))
-
     def _expire(self, n_deliveries: int) -> None:
         self._since_expiry += n_deliveries
         if self._since_expiry >= _DEDUPLICATION_WINDOW:
             self._since_expiry = 0
-            self._producers = {
-                key: producer
-                for key, producer in self._producers.items()
-                if producer.deduplicator.expire()
-            }
-            self._models = {(f.route.filter, f.model.id): f.model for f in self._producers.values()}
+            self._producers = {k: p for k, p in self._producers.items() if p.deduplicator.expire()}
+            self._models = {(p.route.filter, p.model.id): p.model for p in self._producers.values()}
 
 
 def _refusal(route: Route, error: Error) -> Rejection:
-    """Where all of a route's readings would meet the same refusal, stop and keep them instead."""
+    """Stops the bridge if the whole route would be refused, so that the broker keeps its data."""
     if route.has_one_model and error.reason in _SETUP_REASONS:
         raise SetupError(f"the route of {route.topic!r} does not suit its model: {error}")
     return Rejection("refused", str(error))

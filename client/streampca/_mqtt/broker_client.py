@@ -1,9 +1,10 @@
-"""One connection to the broker, driven by its caller's thread."""
+"""The MQTT client. It runs on its caller's thread, reconnects, and resends unconfirmed messages."""
 
 import select
 import socket
 import ssl
-from collections.abc import Callable, Iterable
+import time
+from collections import Counter, deque
 from typing import Any
 
 import structlog
@@ -22,37 +23,100 @@ with needs_extra("mqtt"):
     from paho.mqtt.reasoncodes import ReasonCode
     from paho.mqtt.subscribeoptions import SubscribeOptions
 
-# How many unacknowledged readings the broker may send, and so the largest round.
+# How many unacknowledged readings the broker may send, and so the size of the largest batch.
 WINDOW = 1000
-# As long as the service remembers a silent producer.
+# The window does not limit QoS 0 messages, which would fill the memory during an outage.
+_MAX_INBOX = 100 * WINDOW
+_MAX_IN_FLIGHT = 20
+# As long as the service remembers an idle producer.
 _SESSION_SECONDS = 7 * 24 * 3600
 _KEEPALIVE_SECONDS = 60
-_MAX_IN_FLIGHT = 20
-_TRANSIENT_REASONS = (
-    "Server unavailable",
-    "Server busy",
-    "Quota exceeded",
-    "Connection rate exceeded",
-)
+_MIN_BACKOFF, _MAX_BACKOFF = 0.1, 2.0
+_TRANSIENT = "Server unavailable", "Server busy", "Quota exceeded", "Connection rate exceeded"
+_HUNG_UP = "it hung up; check --protocol, the URL's scheme and the certificates"
 log = structlog.get_logger()
 
 
-class Connection:
-    """Raises OSError if the broker cannot be reached. Once closed, it is never opened again."""
+class BrokerClient:
+    """Messages arrive in `inbox` and leave from `outbox` whenever `poll` is called."""
 
-    def __init__(
-        self, settings: BridgeSettings, will: Publication, deliver: Callable[[Delivery], None]
-    ) -> None:
-        self._settings, self._deliver = settings, deliver
-        self.is_ready = False
-        self.unconfirmed: dict[int, Publication] = {}
-        self._most_in_flight, self._n_packets = _MAX_IN_FLIGHT, 0
-        self._is_v5 = settings.protocol == "5"
-        self._client = client = paho.Client(
+    def __init__(self, settings: BridgeSettings, will: Publication, counts: Counter[str]) -> None:
+        self._settings, self._will, self._counts = settings, will, counts
+        # The inbox outlives a connection: a killed broker may have lost what it had delivered.
+        self.inbox: list[Delivery] = []
+        self.outbox: deque[Publication] = deque()
+        self._in_flight: dict[int, Publication] = {}
+        self._max_in_flight, self._n_packets = _MAX_IN_FLIGHT, 0
+        # Each connection has a paho client of its own.
+        self._client: paho.Client | None = None
+        self._is_subscribed = False
+        self._backoff, self._next_attempt, self._last_error = _MIN_BACKOFF, 0.0, ""
+
+    @property
+    def connection(self) -> paho.Client | None:
+        """The current connection, if it is open and subscribed."""
+        client = self._client
+        return client if client and self._is_subscribed and client.socket() else None
+
+    @property
+    def is_flushed(self) -> bool:
+        """Whether the broker has confirmed everything published."""
+        return not (self.outbox or self._in_flight)
+
+    def poll(self, timeout: float) -> None:
+        """Connect if necessary. Otherwise send, and read what arrives within the timeout."""
+        if (client := self._client) is None:
+            self._reconnect(timeout)
+            return
+        while self.outbox and self.connection and len(self._in_flight) < self._max_in_flight:
+            message = self.outbox.popleft()
+            sent = client.publish(message.topic, message.payload, qos=1, retain=message.retain)
+            self._in_flight[sent.mid] = message
+        if sock := client.socket():
+            if not (isinstance(sock, ssl.SSLSocket) and sock.pending()):
+                select.select([sock], [sock] if client.want_write() else [], [], timeout)
+            for _ in range(WINDOW):
+                before = self._n_packets
+                client.loop_read()
+                if self._n_packets == before:
+                    break
+            client.loop_write()
+            client.loop_misc()
+        if client.socket() is None:
+            self._drop_connection()
+
+    def acknowledge(self, count: int) -> None:
+        """Acknowledge and remove the first deliveries of the inbox, in order as MQTT requires."""
+        if client := self._client:
+            _set_nodelay(client, False)  # One TCP segment for each would wake the broker for each.
+            for delivery in self.inbox[:count]:
+                if delivery.connection is client:
+                    client.ack(delivery.packet_id, delivery.qos)
+            _set_nodelay(client, True)
+        del self.inbox[:count]
+
+    def _reconnect(self, timeout: float) -> None:
+        if (wait := self._next_attempt - time.monotonic()) > 0:
+            time.sleep(min(wait, timeout))
+            return
+        try:
+            self._client = self._connect()
+        except ssl.SSLCertVerificationError as error:
+            raise SetupError(
+                f"the broker's certificate is not trusted: {error.verify_message}"
+            ) from None
+        except (ssl.SSLError, ConnectionResetError) as error:
+            self._back_off(f"{_HUNG_UP} ({error})")
+        except OSError as error:
+            self._back_off(str(error))
+
+    def _connect(self) -> paho.Client:
+        settings, will, is_v5 = self._settings, self._will, self._settings.protocol == "5"
+        client = paho.Client(
             CallbackAPIVersion.VERSION2,
             settings.session_name,
-            clean_session=None if self._is_v5 else False,
-            protocol=paho.MQTTv5 if self._is_v5 else paho.MQTTv311,
+            clean_session=None if is_v5 else False,
+            protocol=paho.MQTTv5 if is_v5 else paho.MQTTv311,
             reconnect_on_failure=False,
             manual_ack=True,
         )
@@ -63,99 +127,80 @@ class Connection:
         url, session = settings.url, dict[str, Any]()
         if is_secure := url.scheme == "mqtts":
             client.tls_set_context(_tls_context(settings))
-        if self._is_v5:
+        if is_v5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval, properties.ReceiveMaximum = _SESSION_SECONDS, WINDOW
             session = {"clean_start": False, "properties": properties}
         port = url.port or (8883 if is_secure else 1883)
         client.connect(url.hostname or "", port, _KEEPALIVE_SECONDS, **session)
-        self._send_at_once(True)
+        _set_nodelay(client, True)
+        return client
 
-    @property
-    def is_open(self) -> bool:
-        return self._client.socket() is not None
+    def _drop_connection(self) -> None:
+        if self._is_subscribed:
+            self._backoff, self._last_error = _MIN_BACKOFF, ""
+            self._back_off("the connection broke, or another client took its ID")
+        else:
+            self._back_off(_HUNG_UP)
+        self.outbox.extendleft(reversed(self._in_flight.values()))
+        self._client, self._is_subscribed, self._in_flight = None, False, {}
 
-    @property
-    def has_room(self) -> bool:
-        return self.is_ready and self.is_open and len(self.unconfirmed) < self._most_in_flight
-
-    def exchange(self, timeout: float) -> None:
-        """Wait until something arrives, and then take what is there."""
-        client = self._client
-        if (link := client.socket()) is None:
-            return
-        if not (isinstance(link, ssl.SSLSocket) and link.pending()):
-            select.select([link], [link] if client.want_write() else [], [], timeout)
-        for _ in range(WINDOW):
-            before = self._n_packets
-            client.loop_read()
-            if self._n_packets == before:
-                break
-        client.loop_write()
-        client.loop_misc()
-
-    def publish(self, message: Publication) -> None:
-        sent = self._client.publish(message.topic, message.payload, qos=1, retain=message.retain)
-        self.unconfirmed[sent.mid] = message
-
-    def acknowledge(self, deliveries: Iterable[Delivery]) -> None:
-        """In the order of arrival, as MQTT requires."""
-        self._send_at_once(False)  # A TCP segment for each would wake the broker for each.
-        for delivery in deliveries:
-            if delivery.connection is self:
-                self._client.ack(delivery.packet_id, delivery.qos)
-        self._send_at_once(True)
-
-    def close(self) -> None:
-        self._client.disconnect()
-
-    def _send_at_once(self, is_on: bool) -> None:
-        if isinstance(link := self._client.socket(), socket.socket):
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, is_on)
+    def _back_off(self, error: str) -> None:
+        if error != self._last_error:
+            log.warning("waiting for the broker", broker=self._settings.broker, error=error)
+        self._last_error, self._next_attempt = error, time.monotonic() + self._backoff
+        self._backoff = min(2 * self._backoff, _MAX_BACKOFF)
 
     def _on_connect(
         self, client: paho.Client, _: Any, flags: paho.ConnectFlags, code: ReasonCode, offer: Any
     ) -> None:
         if code.is_failure:
-            self._refused("the connection", code)
+            _handle_refusal(client, "the connection", code)
             return
         log.info("connected", broker=self._settings.broker, resumed=flags.session_present)
-        self._most_in_flight = min(_MAX_IN_FLIGHT, getattr(offer, "ReceiveMaximum", WINDOW))
-        wish: Any = SubscribeOptions(qos=1, noLocal=True) if self._is_v5 else 1
-        client.subscribe([(route.filter, wish) for route in self._settings.routes])
+        self._max_in_flight = min(_MAX_IN_FLIGHT, getattr(offer, "ReceiveMaximum", WINDOW))
+        qos: Any = SubscribeOptions(qos=1, noLocal=True) if self._settings.protocol == "5" else 1
+        client.subscribe([(route.filter, qos) for route in self._settings.routes])
 
     def _on_subscribe(
-        self, _client: paho.Client, _data: Any, _id: int, codes: list[ReasonCode], _: Any
+        self, client: paho.Client, _data: Any, _id: int, codes: list[ReasonCode], _: Any
     ) -> None:
         for route, code in zip(self._settings.routes, codes, strict=True):
             if code.value != 1:
-                self._refused(f"a subscription to {route.topic!r} at QoS 1", code)
+                _handle_refusal(client, f"a subscription to {route.topic!r} at QoS 1", code)
                 return
-        self.is_ready = True
+        self._is_subscribed = True
 
-    def _on_message(self, _client: paho.Client, _: Any, message: paho.MQTTMessage) -> None:
+    def _on_message(self, client: paho.Client, _: Any, got: paho.MQTTMessage) -> None:
         self._n_packets += 1
-        kept = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])
-        self._deliver(
-            Delivery(
-                message.topic, kept, message.retain, message.dup, self, message.mid, message.qos
-            )
-        )
+        self._counts["received"] += 1
+        if got.qos or len(self.inbox) < _MAX_INBOX:
+            payload = bytes(got.payload[: MAX_PAYLOAD_BYTES + 1])
+            delivery = Delivery(got.topic, payload, got.retain, got.dup, client, got.mid, got.qos)
+            self.inbox.append(delivery)
+        else:
+            self._counts["dropped"] += 1
 
     def _on_publish(
-        self, _client: paho.Client, _data: Any, packet_id: int, code: ReasonCode, _: Any
+        self, client: paho.Client, _data: Any, packet_id: int, code: ReasonCode, _: Any
     ) -> None:
         self._n_packets += 1
         if code.is_failure:
-            self._refused(f"a message to {self.unconfirmed[packet_id].topic!r}", code)
+            _handle_refusal(client, f"a message to {self._in_flight[packet_id].topic!r}", code)
         else:
-            del self.unconfirmed[packet_id]
+            del self._in_flight[packet_id]
 
-    def _refused(self, what: str, code: ReasonCode) -> None:
-        if str(code) not in _TRANSIENT_REASONS:
-            raise SetupError(f"the broker refused {what}: {code}")
-        log.warning("the broker refused for now", what=what, reason=str(code))
-        self.close()
+
+def _handle_refusal(client: paho.Client, what: str, code: ReasonCode) -> None:
+    if str(code) not in _TRANSIENT:
+        raise SetupError(f"the broker refused {what}: {code}")
+    log.warning("the broker refused for now", what=what, reason=str(code))
+    client.disconnect()
+
+
+def _set_nodelay(client: paho.Client, is_on: bool) -> None:
+    if isinstance(sock := client.socket(), socket.socket):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, is_on)
 
 
 def _tls_context(settings: BridgeSettings) -> ssl.SSLContext:

@@ -1,41 +1,44 @@
-"""Which of a device's readings are new. No I/O.
+"""Decides which of a device's readings are new. No I/O.
 
-A reading's key is its timestamp or its sequence number. The service keeps one rising number for
-each device, its position, from which the highest key counted can be read back: the mark. That is
-all that outlives the bridge. While it runs it also remembers recent readings, and so can tell a
-late one, or one with an equal key, from a repeat. Every counted reading with a key above the floor
-is in that memory; at or below the floor, the bridge cannot tell.
+A reading's key is its timestamp or sequence number, and the watermark is the highest key counted.
+The service stores one increasing number for each device, its position, which encodes the watermark.
+Nothing else survives a restart of the bridge. While running, the bridge also remembers recent
+readings, so it can tell a duplicate from a late reading or one with an equal key. It remembers
+every counted reading with a key above the floor; at or below the floor, it cannot tell.
 """
 
 from enum import Enum, auto
 
 from streampca._mqtt.payloads import SEQUENCE_BITS
 
-# No publisher sends again what lies further back than this.
+# No publisher resends a reading that is further back than this.
 _MAX_RESEND_DISTANCE = 1000
-# A count that falls by more than this from one reading to the next has begun again.
+# A counter that drops by more than this between two readings has restarted.
 _RESTART_DROP = 100
-# How far a counter that wraps may step, and still be taken to go on and not to repeat itself.
+# The largest step of a wrapping counter that is taken as progress, not as a duplicate.
 _MAX_WRAP_STEP = 10
 
 
 class Verdict(Enum):
     NEW = auto()
     RESTART = auto()  # New, and the first since the device began to count again.
-    DUPLICATE = auto()  # This process has dealt with it.
-    REDELIVERED = auto()  # The broker gave it to an earlier process, which got past it.
+    DUPLICATE = auto()  # This process has already handled it.
+    REDELIVERED = auto()  # An earlier process received it, and counted up to it or beyond.
     BEHIND = auto()  # It may or may not have been counted.
 
 
+NEW_VERDICTS = Verdict.NEW, Verdict.RESTART
+
+
 class Deduplicator:
-    """For timestamps, which never start again. The position is the mark plus one, or just above."""
+    """For timestamps, which never restart. The position is just above the watermark."""
 
     def __init__(self, position: int) -> None:
         self.position = position
         self.watermark = self._floor = self._next_floor = self._watermark_of(position)
         self._recent: set[int] = set()
         self._older: set[int] = set()
-        # The key that came last, and the mark from which the count last fell steeply.
+        # The latest key, and the watermark at which the counter last wrapped or restarted.
         self._previous = self._wrapped_at = -1
 
     def classify(self, key: int, row: bytes, is_redelivered: bool) -> Verdict:
@@ -66,7 +69,7 @@ class Deduplicator:
                 self.watermark, self._floor, self._next_floor = key, -1, -1
 
     def position_for(self, watermark: int) -> int:
-        """The position of the next batch, after which the mark will be this."""
+        """The position of the next batch, given the watermark after it."""
         return max(self.position, watermark) + 1
 
     def expire(self) -> bool:
@@ -82,13 +85,13 @@ class Deduplicator:
         return False
 
     def _has_wrapped(self, key: int) -> bool:
-        """Whether a counter that wraps is due here, perhaps with an earlier lap's values."""
+        """Whether a wrapping counter is due at this key, perhaps with the same values as before."""
         period = max(self._wrapped_at, self.watermark) + 1
         return self._wrapped_at >= 0 and 0 < (key - self.watermark) % period <= _MAX_WRAP_STEP
 
 
 class SequenceDeduplicator(Deduplicator):
-    """The position's low bits are the mark. Its high bits rise whenever the mark does not."""
+    """The position's low bits are the watermark. Its high bits rise when that does not."""
 
     _EPOCH_SIZE = 1 << SEQUENCE_BITS
 

@@ -1,10 +1,10 @@
-"""The two ways in which the bridge says no."""
+"""Errors that stop the bridge, and errors that reject one message."""
 
 from streampca._core.errors import Error
 
 
 class SetupError(Error):
-    """Only a person can put this right, so the bridge exits and the broker keeps the readings."""
+    """A configuration error: the bridge exits, and the broker keeps the readings."""
 
 
 class Rejection(Exception):

@@ -1,4 +1,4 @@
-"""What passes between the broker's side of the bridge and the service's."""
+"""The messages that the bridge receives and publishes, and the readings parsed from them."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ class Delivery(NamedTuple):
     payload: bytes
     is_retained: bool
     is_redelivered: bool
-    # What the acknowledgement needs. A packet's ID means nothing on another connection.
+    # For the acknowledgement. A packet ID is valid only on its own connection.
     connection: object
     packet_id: int
     qos: int
@@ -24,12 +24,12 @@ class Publication(NamedTuple):
 
 
 @dataclass(slots=True)
-class SensorReading:
+class Reading:
     delivery: Delivery
     row: bytes
-    # As the device wrote them, to be echoed.
+    # As the device sent them, to be repeated in the output.
     timestamp: Any
     sequence: Any
     verdict: Verdict
-    # The device's mark once this reading is counted.
+    # The device's watermark once this reading is counted.
     watermark: int

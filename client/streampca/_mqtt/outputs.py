@@ -1,7 +1,7 @@
 """The messages that the bridge publishes, and its counts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ import structlog
 from pydantic_core import to_json
 
 from streampca._client.results.reports import Report
+from streampca._core.errors import quote
+from streampca._mqtt.deduplication import NEW_VERDICTS, Verdict
 from streampca._mqtt.errors import Rejection
-from streampca._mqtt.messages import Delivery, Publication, SensorReading
+from streampca._mqtt.messages import Delivery, Publication, Reading
 from streampca._mqtt.producer import DeviceProducer
 
 COUNTS = (
@@ -60,7 +62,7 @@ class Outputs:
     def report(
         self,
         producer: DeviceProducer,
-        readings: Sequence[SensorReading],
+        batch: list[Reading],
         report: Report | None,
         learned: list[Any],
     ) -> None:
@@ -74,7 +76,7 @@ class Outputs:
             "device": producer.device or None,
             "limit": report.distance_limit if report else None,
         }
-        scores = list(_scores(readings, report, learned))
+        scores = list(_scores(batch, report, learned))
         if report:
             for index in np.flatnonzero(report.alarm):
                 ranked = zip(
@@ -86,6 +88,18 @@ class Outputs:
         for start in range(0, len(scores), _SCORES_PER_MESSAGE):
             part = scores[start : start + _SCORES_PER_MESSAGE]
             self._add(f"scores/{level}", source | {"scores": part})
+        if batch[0].verdict in NEW_VERDICTS:
+            self.counts["readings"] += len(batch)
+            return
+        for reading in batch:
+            if reading.verdict is Verdict.REDELIVERED:
+                self.counts["redelivered"] += 1
+            else:
+                detail = (
+                    f"model {quote(producer.model.id)} has later readings of this device, and may "
+                    "have this one; it was scored and not learned"
+                )
+                self.reject(reading.delivery, Rejection("behind", detail))
 
     def _add(self, subtopic: str, content: dict[str, Any]) -> None:
         payload = to_json(content, inf_nan_mode="null")
@@ -93,7 +107,7 @@ class Outputs:
 
 
 def _scores(
-    readings: Sequence[SensorReading], report: Report | None, learned: list[Any]
+    readings: list[Reading], report: Report | None, learned: list[Any]
 ) -> Iterator[dict[str, Any]]:
     statistics: Any = [(None, None, None, False)] * len(readings)
     if report:

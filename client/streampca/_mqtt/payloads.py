@@ -62,7 +62,7 @@ def flatten(document: Document) -> Document:
 
 
 def read_field(document: Document, path: str, role: str) -> Any:
-    """The field whose job is to be the timestamp, the sequence or the device."""
+    """The field that holds the timestamp, the sequence or the device, as `role` says."""
     if path in document or path in (document := flatten(document)):
         return document[path]
     raise Rejection(f"bad_{role}", f"the reading has no field {quote(path)} for its {role}")
@@ -73,7 +73,7 @@ def sensors_in(document: Document, route: Route) -> list[str]:
     found = []
     for path, value in flatten(document).items():
         is_label = path in (route.timestamp, route.sequence, route.device)
-        # An empty field is more often a message with nothing to say than a sensor.
+        # An empty string is more likely a text field than a sensor.
         if not (is_label or value == "" or path.rpartition(".")[2].lower() in _NOT_SENSORS):
             with suppress(Rejection):
                 _number(path, value)

@@ -11,7 +11,7 @@ from streampca._mqtt.topics import PLACEHOLDER, check_filter, wildcards
 
 # Sensors come in mixed units, and SPE says nothing unless some directions are discarded.
 _FOR_NEW_MODELS = {"standardize": True, "n_components": 0.9}
-# With less, a model never has the weight of the 20 rows that scoring needs, and so never alarms.
+# With less, the total weight never reaches the 20 rows that scoring needs, so nothing alarms.
 _SHORTEST_HALF_LIFE = 7
 _OPTIONS = {"n_components", "standardize", "half_life", "lags", "missing"}
 

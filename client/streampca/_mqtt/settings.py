@@ -1,4 +1,4 @@
-"""The bridge's settings: flags, over STREAMPCA_MQTT_* variables, over a TOML file."""
+"""The bridge's settings. Flags override STREAMPCA_MQTT_* variables, which override a TOML file."""
 
 import os
 import tomllib
