@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streampca._cli.table_io.source import CHUNK_BYTES
+from streampca._cli.table_io.input_stream import CHUNK_BYTES
 from tests.cli.running import as_csv, assert_model_of
 from tests.support.data import correlated
 

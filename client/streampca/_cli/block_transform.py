@@ -1,4 +1,4 @@
-"""Blocks of rows to scores and back. Each row of scores says which revision made it."""
+"""Transform and inverse transform of a table, block by block. Scores record their revision."""
 
 import re
 from collections.abc import Iterator
@@ -6,13 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from streampca._cli.errors import InputError
-from streampca._cli.feeding import input_columns
 from streampca._cli.model_display import with_default_names
 from streampca._cli.options import Version
 from streampca._cli.table_io.column_selection import score_columns
 from streampca._cli.table_io.float_conversion import RowBlock
-from streampca._cli.table_io.reader import InputTable
-from streampca._cli.table_io.writer import with_labels
+from streampca._cli.table_io.reader import InputTable, input_columns
+from streampca._cli.table_io.result_columns import REVISION, revision_column, with_labels
 from streampca._client.blocking.client import Client
 from streampca._client.results.model import Model, ModelInfo
 from streampca._client.results.scores import score_names
@@ -23,8 +22,6 @@ from streampca._core.extras import needs_extra
 with needs_extra("cli"):
     import polars as pl
 
-
-ORIGIN = "pca_revision"
 _MAX_CELLS = 1 << 20
 
 
@@ -44,40 +41,30 @@ class Projector:
         return np.asarray(scores)[n_earlier:]
 
 
-def revision_column(model_id: str, revision: int | None) -> pl.Expr:
-    # It is text, so that nobody takes it for one more score.
-    return pl.lit(f"{model_id}@{revision}" if revision else None, pl.String).alias(ORIGIN)
-
-
 def transform_blocks(pca: Client, model: Model, table: InputTable) -> Iterator[pl.DataFrame]:
     projector, names = Projector(pca, model), list(score_names(model.n_components))
     for block in table.blocks:
         scores = pl.from_numpy(projector.scores(block.rows), names, orient="row")
         scores = scores.with_columns(revision_column(model.id, model.revision))
-        yield with_labels(table.label_names, block.labels, scores)
+        yield with_labels(block.labels, scores)
 
 
-def refuse_rows_for_scores(model: ModelInfo, table: InputTable) -> None:
-    """With every component kept, rows are as wide as scores, and only their names tell."""
-    own = set(model.feature_names or ())
-    shared = [name for name in table.feature_names if name in own]
+def inverse_blocks(
+    pca: Client, info: ModelInfo, version: Version, table: InputTable
+) -> Iterator[pl.DataFrame]:
+    # With every component kept, only the column names tell rows from scores.
+    model_id, features = info.id, set(info.feature_names or ())
+    shared = [name for name in table.feature_names if name in features]
     if shared and not score_columns(table.source):
         raise InputError(
             f"it has the model's own columns {quote_some(shared)}, so it holds rows; inverse "
             "takes the scores that transform writes"
         )
-
-
-def inverse_blocks(
-    pca: Client, model_id: str, version: Version, table: InputTable
-) -> Iterator[pl.DataFrame]:
-    names = table.label_names
-    kept = [index for index, name in enumerate(names) if name != ORIGIN]
     model, columns = None, None
     for block in table.blocks:
-        for start, stop, revision in _runs(block, names, model_id, version):
+        for start, stop, revision in _runs(block, model_id, version):
             if model is None or revision not in (None, model.revision):
-                # Asked first, the server refuses to guess a revision for scores that name none.
+                # This first call fails if the scores name no revision and it is ambiguous.
                 choice = {"revision": revision} if revision else vars(version)
                 pca.inverse_transform(model_id, block.rows[start : start + 1], **choice)
                 model = pca.get_model(model_id, **choice)
@@ -87,31 +74,30 @@ def inverse_blocks(
                     f"line {block.lines[start]} is from a revision with other columns than the "
                     "lines above; invert the two parts one by one"
                 )
-            # A few scores can stand for very wide rows.
+            # A few scores can expand to very wide rows.
             for first in range(start, stop, step := max(1, _MAX_CELLS // own.count)):
                 span = slice(first, min(first + step, stop))
                 rows = pca.inverse_transform(model_id, block.rows[span], revision=model.revision)
-                yield with_labels(
-                    [names[index] for index in kept],
-                    [block.labels[index][span] for index in kept],
-                    pl.from_numpy(rows, list(own.names), orient="row"),
-                )
+                labels = [column[span] for column in block.labels if column.name != REVISION]
+                yield with_labels(labels, pl.from_numpy(rows, list(own.names), orient="row"))
 
 
 def _runs(
-    block: RowBlock, names: list[str], model_id: str, version: Version
+    block: RowBlock, model_id: str, version: Version
 ) -> Iterator[tuple[int, int, int | None]]:
-    """The start, the stop and the recorded revision of each stretch of rows."""
-    if version.is_given or ORIGIN not in names:
+    """The start, the stop and the recorded revision of each run of rows."""
+    recorded = next((column for column in block.labels if column.name == REVISION), None)
+    if version.is_given or recorded is None:
         yield 0, len(block.rows), None
         return
     start = 0
-    for length, origin in block.labels[names.index(ORIGIN)].rle().struct.unnest().iter_rows():
+    for length, origin in recorded.rle().struct.unnest().iter_rows():
         found = re.fullmatch(r"(.+)@([1-9][0-9]{0,17})", str(origin).strip())
         if not found or found[1] != model_id:
             raise InputError(
-                f"line {block.lines[start]} has the {ORIGIN} {quote(origin or '')}, which is not a "
-                f"revision of {quote(model_id)}; give --revision or --tag to invert it all the same"
+                f"line {block.lines[start]} has the {REVISION} {quote(origin or '')}, which is not "
+                f"a revision of {quote(model_id)}; give --revision or --tag to invert it all the "
+                "same"
             )
         yield start, start + length, int(found[2])
         start += length

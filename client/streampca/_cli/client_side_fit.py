@@ -1,8 +1,8 @@
-"""A Fit that sums up its rows while the server is still starting."""
+"""A fit that summarizes its rows in the client, while the server may still be starting."""
 
 from concurrent.futures import Future
 
-from streampca._cli.feeding import info_if_any
+from streampca._cli.connection import find_model
 from streampca._cli.options import Recipe
 from streampca._cli.table_io.reader import InputTable
 from streampca._client import tables
@@ -22,7 +22,7 @@ def fit_table(
     for rows in table.rows():
         # A call that is bound to fail does so as soon as the server is up, not after a long file.
         if client.done() and not is_checked:
-            if info_if_any(client.result(), model_id) and not replace:
+            if find_model(client.result(), model_id) and not replace:
                 raise AlreadyExistsError(f"model {quote(model_id)} exists", "MODEL_EXISTS")
             is_checked = True
         buffer.add(tables.Table(rows), None)

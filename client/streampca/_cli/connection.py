@@ -1,9 +1,7 @@
 """The one place where a command gets its client."""
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, suppress
 
 from platformdirs import user_data_path
 
@@ -13,7 +11,7 @@ from streampca._cli.options import ConnectionOptions
 
 
 def connect(connection: ConnectionOptions) -> AbstractContextManager["streampca.Client"]:
-    """A client of the named server, or else of a private one. An option beats a variable."""
+    """A client of the named server, or else of a private one. Options override variables."""
     if connection.server is not None and connection.store is not None:
         raise UsageError("give --server or --store, not both: a server has its own store")
     address = connection.server
@@ -26,8 +24,7 @@ def connect(connection: ConnectionOptions) -> AbstractContextManager["streampca.
     return streampca.local(os.environ.get("STREAMPCA_STORE") or user_data_path("streampca"))
 
 
-@contextmanager
-def connecting(connection: ConnectionOptions) -> Iterator[Future["streampca.Client"]]:
-    """A client to come, so that a file can be read while the server starts."""
-    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
-        yield pool.submit(stack.enter_context, connect(connection))
+def find_model(pca: "streampca.Client", model_id: str) -> "streampca.ModelInfo | None":
+    with suppress(streampca.NotFoundError):
+        return pca.get_model_info(model_id)
+    return None

@@ -1,4 +1,4 @@
-"""Exit codes, and errors in the command line's own words."""
+"""Exit codes, and the message and code for each error."""
 
 from enum import IntEnum
 
@@ -21,7 +21,7 @@ class Exit(IntEnum):
 
 
 class InputError(Exception):
-    """A file cannot be used as it is. The message names the place and the fix."""
+    """A file cannot be used as it is. The message says where, and how to fix it."""
 
 
 class UsageError(InputError):

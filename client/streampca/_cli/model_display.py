@@ -1,4 +1,4 @@
-"""Models in words and in JSON."""
+"""Prints models as text or as JSON."""
 
 import dataclasses
 import json

@@ -175,7 +175,7 @@ class ReadOptions:
 
 
 def expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter as options, and gather them again."""
+    """Expand each dataclass parameter into one option per field, and rebuild it for the call."""
     own = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {
         each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)

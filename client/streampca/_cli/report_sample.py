@@ -1,4 +1,4 @@
-"""What a report draws of a table: all its rows, or a random sample in their order."""
+"""The rows that an HTML report draws: all of a table's, or a random sample in their order."""
 
 import dataclasses
 from typing import Any
@@ -39,7 +39,7 @@ def report_arguments(
     for block in table.blocks:
         n_rows += len(block.rows)
         new: dict[str, Any] = {"scores": projector.scores(block.rows)}
-        new["lot"] = rng.random(len(block.rows))
+        new["key"] = rng.random(len(block.rows))
         if position is not None:
             texts = ["" if cell is None else str(cell) for cell in block.labels[position]]
             new["labels"] = np.array(texts, object)
@@ -55,17 +55,17 @@ def report_arguments(
             {n: np.concatenate([kept[n], v]) if kept else v for n, v in new.items()}, size
         )
     keywords = {"scores": kept.pop("scores"), "labels": kept.pop("labels", None)}
-    if len(kept.pop("lot")) < n_rows:
+    if len(kept.pop("key")) < n_rows:
         keywords["title"] = f"PCA of {model.id}: a sample of {size:,} of the {n_rows:,} rows"
     if report is not None and is_monitored:
         whole = dataclasses.replace(report, **kept)
-        keywords["reports"] = with_named_sensors(whole, has_names=bool(model.feature_names))
+        keywords["reports"] = with_named_sensors(whole, model)
     return keywords
 
 
 def _downsample(fields: dict[str, Any], size: int) -> dict[str, Any]:
-    """The rows with the lowest lots, and the most unusual row whatever its lot."""
-    if len(keys := fields["lot"].copy()) <= size:
+    """Reservoir sampling: the rows with the lowest random keys, and the most unusual row."""
+    if len(keys := fields["key"].copy()) <= size:
         return fields
     if "distance" in fields:
         keys[np.nan_to_num(fields["distance"], nan=-1).argmax()] = -1
@@ -77,15 +77,10 @@ def _label_position(table: InputTable, label: str | None) -> int | None:
     """By default the first label that forms a few groups, or else the first text."""
     source, labels = table.source, table.selection.labels
     if label is not None:
-        if (column := find_column(source, label)) not in labels:
-            raise InputError(
-                f"{source.describe(column)} is a feature; --label takes another column"
-            )
-        return labels.index(column)
-    texts = [
-        i
-        for i, c in enumerate(labels)
-        if infer_type(source, c) in (ColumnType.TEXT, ColumnType.CLASS)
-    ]
+        if (column := find_column(source, label)) in labels:
+            return labels.index(column)
+        raise InputError(f"{source.describe(column)} is a feature; --label takes another column")
+    types = [infer_type(source, column) for column in labels]
+    texts = [i for i, each in enumerate(types) if each in (ColumnType.TEXT, ColumnType.CLASS)]
     groups = [i for i in texts if len(set(source.sample[labels[i]])) <= _MAX_GROUPS]
     return next(iter(groups + texts), None)

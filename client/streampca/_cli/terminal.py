@@ -23,30 +23,22 @@ def note(message: str) -> None:
 
 
 def echo(text: str) -> None:
-    emit(f"{text}\n".encode())
+    write_all(sys.stdout.buffer, f"{text}\n".encode())
 
 
-def emit(data: bytes) -> None:
-    send(sys.stdout.buffer, data)
-
-
-def send(stream: BinaryIO, data: bytes) -> None:
+def write_all(stream: BinaryIO, data: bytes) -> None:
     try:
         rest = memoryview(data)
         while rest:  # Under PYTHONUNBUFFERED, a write may take only a part.
             rest = rest[stream.write(rest) :]
         stream.flush()
     except BrokenPipeError:
-        sys.exit(Exit.BROKEN_PIPE)  # The reader has had enough, as `head` does.
-
-
-def is_stdout_a_file() -> bool:
-    return sys.stdout.seekable() and not sys.stdout.isatty()
+        sys.exit(Exit.BROKEN_PIPE)  # The reader has closed the pipe, as `head` does.
 
 
 @contextmanager
 def progress(title: str, *, is_wanted: bool) -> Iterator[Callable[[float | None, int], None]]:
-    """Yields a function of the share done, if that is known, and the rows so far."""
+    """Yields a function of the fraction done, if that is known, and the rows so far."""
     if not (is_wanted and sys.stderr.isatty()):
         yield lambda _share, _rows: None
         return

@@ -1,7 +1,6 @@
 """transform, inverse and score."""
 
 import sys
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -35,13 +34,12 @@ def transform(
 ) -> None:
     """Project rows on a model's components, keeping their labels."""
     from streampca._cli.block_transform import transform_blocks
-    from streampca._cli.feeding import purpose_for
     from streampca._cli.table_io.reader import open_table
     from streampca._cli.table_io.writer import open_writer
 
     with open_writer(output, as_json=as_json) as write, connect(connection) as pca:
         model = pca.get_model(model_id, **vars(version))
-        with open_table(file, read_options, purpose_for(model, output)) as table:
+        with open_table(file, read_options, model, to_stdout=output == STANDARD_STREAM) as table:
             for frame in transform_blocks(pca, model, table):
                 write(frame)
 
@@ -57,17 +55,15 @@ def inverse(
     connection: ConnectionOptions,
 ) -> None:
     """Map scores back to the original columns, with the revision that made them."""
-    from streampca._cli.block_transform import inverse_blocks, refuse_rows_for_scores
-    from streampca._cli.feeding import purpose_for
+    from streampca._cli.block_transform import inverse_blocks
     from streampca._cli.table_io.reader import open_table
     from streampca._cli.table_io.writer import open_writer
 
     with open_writer(output, as_json=as_json) as write, connect(connection) as pca:
         info = pca.get_model_info(model_id)
-        purpose = replace(purpose_for(info, output), expected=None, is_scores=True)
-        with open_table(file, read_options, purpose) as table:
-            refuse_rows_for_scores(info, table)
-            for frame in inverse_blocks(pca, model_id, version, table):
+        to_stdout = output == STANDARD_STREAM
+        with open_table(file, read_options, info, to_stdout=to_stdout, is_scores=True) as table:
+            for frame in inverse_blocks(pca, info, version, table):
                 write(frame)
 
 
@@ -93,10 +89,9 @@ def score(
     connection: ConnectionOptions,
 ) -> None:
     """Tell how unusual each row is. On a pipe, it answers as rows come."""
-    from streampca._cli.feeding import input_columns, purpose_for
-    from streampca._cli.table_io.reader import open_table
-    from streampca._cli.table_io.result_columns import report_columns, with_named_sensors
-    from streampca._cli.table_io.writer import open_writer, with_labels
+    from streampca._cli.table_io import result_columns
+    from streampca._cli.table_io.reader import input_columns, open_table
+    from streampca._cli.table_io.writer import open_writer
     from streampca._client.results.display import counted
 
     if learn and version.is_given:
@@ -105,8 +100,8 @@ def score(
     with open_writer(output, as_json=as_json) as write, connect(connection) as pca:
         model = pca.get_model_info(model_id) if learn else pca.get_model(model_id, **vars(version))
         n_sensors = min(top_sensors, input_columns(model).count)
-        with open_table(file, read_options, purpose_for(model, output)) as table:
-            # A file is scored by one revision, while a live feed follows the model.
+        with open_table(file, read_options, model, to_stdout=output == STANDARD_STREAM) as table:
+            # A file is scored by one revision, while a live pipe uses the latest.
             follows = learn or (table.is_live and not version.is_given)
             monitor = pca.monitor(
                 model_id,
@@ -118,10 +113,8 @@ def score(
             )
             for block in table.blocks:
                 report = monitor.score(block.rows)
-                report = with_named_sensors(report, has_names=bool(model.feature_names))
-                frame = with_labels(
-                    table.label_names, block.labels, report_columns(report, n_sensors)
-                )
+                report = result_columns.with_named_sensors(report, model)
+                frame = result_columns.report_frame(block.labels, report, n_sensors)
                 write(frame.filter("alarm") if alarms_only else frame)
                 n_rows, n_alarms = n_rows + len(report), n_alarms + int(report.alarm.sum())
     note(f"{counted(n_alarms, 'alarm')} in {counted(n_rows, 'row')}.")

@@ -19,7 +19,7 @@ from streampca._cli.options import (
     Version,
     default_id,
 )
-from streampca._cli.terminal import echo, emit, note, printable
+from streampca._cli.terminal import echo, note, printable, write_all
 
 
 def models(
@@ -100,13 +100,13 @@ def export_model(
     """Write a model's whole state to a file."""
     if file == STANDARD_STREAM and sys.stdout.isatty():
         raise UsageError("a model file is binary; name a file, or redirect standard output")
-    # Other commands read their FILE, so a table in this place is a slip that would destroy it.
+    # Other commands read their FILE, so a table in this place is a mistake that would destroy it.
     if file != STANDARD_STREAM and _holds_something_else(file):
         raise UsageError(f"{file} exists and is not a model file; give another name, such as m.npz")
     with connect(connection) as pca:
         if file == STANDARD_STREAM:
             revision = pca.export_model(model_id, held := io.BytesIO(), **vars(version))
-            emit(held.getvalue())
+            write_all(sys.stdout.buffer, held.getvalue())
         else:
             revision = pca.export_model(model_id, file, **vars(version))
     note(f"Exported revision {revision} of {model_id}.")

@@ -42,7 +42,6 @@ def report(
     connection: ConnectionOptions,
 ) -> None:
     """Draw a model, and a table's rows, on one self-contained HTML page."""
-    from streampca._cli.feeding import purpose_for
     from streampca._cli.model_display import with_default_names
     from streampca._cli.report_sample import report_arguments
     from streampca._cli.table_io.reader import open_table
@@ -58,7 +57,7 @@ def report(
         model = pca.get_model(model_id, **vars(version))
         keywords: dict[str, Any] = {}
         if file is not None:
-            with open_table(file, read_options, purpose_for(model, None)) as table:
+            with open_table(file, read_options, model) as table:
                 keywords = report_arguments(pca, model, table, label, false_alarm_rate)
         write(report_html(with_default_names(model), **keywords).encode())
     if output != STANDARD_STREAM:

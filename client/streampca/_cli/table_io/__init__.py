@@ -1,7 +1,7 @@
-"""Files to rows of numbers and their labels.
+"""Reads files as rows of numbers with their labels, and writes tables of results.
 
-Libraries split and parse. The code here decides the layout from the first lines, holds the rest of
-the file to that decision, and stops with the place and the fix where it would have to guess.
+The reader infers the layout from the first lines and requires the rest of the file to follow it.
+Where it would have to guess, it stops with the line, the column and the option that settles it.
 """
 
 from streampca._core.extras import needs_extra

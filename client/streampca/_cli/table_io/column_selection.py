@@ -21,19 +21,16 @@ _MAX_NAMED = 20
 
 @dataclass(frozen=True)
 class Selection:
-    """`guessed` are the columns that were left out for their kind, and not by request."""
+    """`guessed` are the columns that were left out because of their type, not by request."""
 
     features: Sequence[int]
     labels: Sequence[int]
     guessed: Mapping[int, ColumnType]
 
-    @property
-    def doubted(self) -> Mapping[int, ColumnType]:
-        """Those left out for having no numbers, which later rows may disprove."""
-        return {c: kind for c, kind in self.guessed.items() if kind not in _NUMERIC_LABELS}
 
-
-def select(source: Source, options: ReadOptions, expected: Columns | None) -> Selection:
+def select(
+    source: Source, options: ReadOptions, expected: Columns | None, learn: bool
+) -> Selection:
     """`expected` are the columns of the model, if there is one already."""
     excluded, included = _find_all(source, options.exclude), _find_all(source, options.include)
     kinds = {c: infer_type(source, c) for c in range(source.width)}
@@ -64,6 +61,14 @@ def select(source: Source, options: ReadOptions, expected: Columns | None) -> Se
                 f"Warning: {source.describe(column)} rises in even steps, like a time or an index. "
                 f"If it is one, give --exclude {column + 1}."
             )
+    # A model without names takes columns by position, so it would later misread the same file.
+    if learn and expected is None and not source.header and features != sorted(features):
+        raise InputError(
+            "it has no header, so the model could not remember another order of its columns; "
+            "list them from left to right"
+        )
+    if learn and labels:
+        _note_left_out(source, labels, guessed)
     return Selection(features, labels, guessed)
 
 
@@ -81,7 +86,7 @@ def find_column(source: Source, wanted: str) -> int:
 
 
 def _find_all(source: Source, lists: Sequence[str] | None) -> list[int]:
-    """A name beats a number, and may itself hold a comma."""
+    """A name takes precedence over a number, and may contain a comma."""
     if not lists:
         return []
     names, found = [source.name(column) for column in range(source.width)], []
@@ -116,10 +121,8 @@ def _by_name(source: Source, offered: Sequence[int], wanted: Sequence[str]) -> l
 def _by_position(
     source: Source, features: list[int], kinds: Mapping[int, ColumnType], expected: Columns
 ) -> list[int]:
-    numeric = [
-        c for c, kind in kinds.items() if kind is ColumnType.MEASUREMENT or kind in _NUMERIC_LABELS
-    ]
     not_text = [column for column, kind in kinds.items() if kind is not ColumnType.TEXT]
+    numeric = [column for column in not_text if kinds[column] is not ColumnType.EMPTY]
     for choice in (features, numeric, not_text):
         if len(choice) == expected.count:
             if expected.names:
@@ -144,19 +147,7 @@ def _refuse_repeated_names(source: Source, columns: Sequence[int]) -> None:
             )
 
 
-def refuse_nameless_reordering(source: Source, selection: Selection) -> None:
-    """Such a model would later take the same file by position, in another order."""
-    if not source.header and list(selection.features) != sorted(selection.features):
-        raise InputError(
-            "it has no header, so the model could not remember another order of its columns; "
-            "list them from left to right"
-        )
-
-
-def note_left_out(source: Source, selection: Selection) -> None:
-    labels, guessed = selection.labels, selection.guessed
-    if not labels:
-        return
+def _note_left_out(source: Source, labels: list[int], guessed: Mapping[int, ColumnType]) -> None:
     named = [source.name(c) + (f" ({guessed[c]})" if c in guessed else "") for c in labels]
     more = f" and {len(named) - _MAX_NAMED:,} more" if len(named) > _MAX_NAMED else ""
     advice = " To use one that holds numbers, give --include NAME."

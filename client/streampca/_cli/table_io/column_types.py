@@ -1,4 +1,4 @@
-"""What a column holds, going by its name and its first cells."""
+"""Infers what a column holds from its name and its first cells."""
 
 import re
 from enum import StrEnum
@@ -13,11 +13,11 @@ from streampca._core.arrays import Array
 
 class ColumnType(StrEnum):
     MEASUREMENT = "measurement"
-    # Numbers that are no measurements.
+    # Numeric, but not features.
     ID = "ID"
     TIME = "time"
     CLASS = "class"
-    # No numbers.
+    # Not numeric.
     TEXT = "text"
     EMPTY = "empty"
 
@@ -34,13 +34,14 @@ _WITH_UNIT = re.compile(
     r"[-(]?[$€£¥<>] ?-?[\d.,]+\)?|\([\d.,]+\)|-?[\d.,\s]+[%$€£¥]"
     r"|-?\d+(\s|[.,]\d+\s?)[^\d\s.,:/-]{1,5}|-?[\d,]*\.\d+-"
 )
-# Fewer rows than this can count up by chance.
+# Fewer rows than this can be in increasing order by chance.
 _LONG_RUN = 20
 _UNIX_TIMES = [(1e9 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 
 
 def infer_type(source: Source, column: int) -> ColumnType:
-    cells = [cell for cell in source.sample[column] if not source.number_format.is_missing(cell)]
+    markers = source.number_format.markers
+    cells = [cell for cell in source.sample[column] if cell.lower() not in markers]
     if not cells:
         return ColumnType.EMPTY
     numbers = list(filter(looks_numeric, cells))
@@ -48,7 +49,7 @@ def infer_type(source: Source, column: int) -> ColumnType:
     name = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", source.given_name(column))).lower()
     if not words:
         return _type_of_numbers(source, column, name, numbers)
-    # When in doubt it is a measurement, so that its words are refused and it is not dropped.
+    # When in doubt it is a measurement, so that its text is reported, not silently dropped.
     has_units = 2 * sum(bool(_WITH_UNIT.fullmatch(word)) for word in words) > len(words)
     is_numeric = len(numbers) >= len(words) or (numbers and len(set(words)) <= 2) or has_units
     if numbers and _ID_NAME.fullmatch(name) and name != "no":
@@ -73,16 +74,14 @@ def _type_of_numbers(source: Source, column: int, name: str, cells: list[str]) -
     is_unnamed_first = bool(source.header) and column == 0 and not source.given_name(0)
     names = _ID_NAME, _CLOCK_NAME, _CALENDAR_NAME, _CLASS_NAME
     is_id, is_clock, is_calendar, is_class = (each.fullmatch(name) for each in names)
-    has_name_hint = is_unnamed_first or is_id or is_clock or is_calendar or is_class
-    if not (has_name_hint or _may_rise(source, column)) or not len(
-        values := _values(source, column)
-    ):
+    has_hint = is_unnamed_first or is_id or is_clock or is_calendar or is_class
+    if not (has_hint or _may_rise(source, column)) or not len(values := _values(source, column)):
         return ColumnType.MEASUREMENT
     steps, is_whole = np.diff(values), not (values % 1).any()
     is_long, is_rising = len(values) >= _LONG_RUN, bool((steps >= 0).all())
     is_unix = any(low <= values.min() and values.max() < high for low, high in _UNIX_TIMES)
     is_unix = is_unix and np.ptp(values) < 0.5 * values.min()
-    # T is as often a temperature, and NO a gas.
+    # In capitals, T is as often a temperature, and NO a gas.
     if name in ("t", "no") and not (
         source.given_name(column) != name.upper() and (steps > 0).all()
     ):
@@ -99,7 +98,7 @@ def _type_of_numbers(source: Source, column: int, name: str, cells: list[str]) -
 
 
 def _may_rise(source: Source, column: int) -> bool:
-    """A quick look, which spares most columns a parse."""
+    """A quick check, which avoids parsing most columns."""
     cells = source.sample[column][:_LONG_RUN]
     try:
         values = [float(cell.replace(",", ".")) for cell in cells]
@@ -109,7 +108,6 @@ def _may_rise(source: Source, column: int) -> bool:
 
 
 def _values(source: Source, column: int) -> Array:
-    values, _ = source.number_format.parse(
-        pl.Series(source.sample[column], dtype=pl.String), column
-    )
+    cells = pl.Series(source.sample[column], dtype=pl.String)
+    values, _ = source.number_format.parse(cells, column)
     return values.filter(values.is_finite()).to_numpy()

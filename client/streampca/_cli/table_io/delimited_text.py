@@ -13,30 +13,12 @@ import polars as pl
 
 from streampca._cli.errors import InputError
 from streampca._cli.options import ReadOptions
-from streampca._cli.table_io.delimiters import (
-    SPACE,
-    TextRow,
-    choose_delimiter,
-    ends_inside_quotes,
-    split,
-)
+from streampca._cli.table_io.delimiters import SPACE, TextRow, choose_delimiter, split
 from streampca._cli.table_io.formula_escaping import unescape_columns, unescape_names
-from streampca._cli.table_io.header_detection import Layout, NoTableError, find_layout
-from streampca._cli.table_io.input_stream import Chunk, InputStream
-from streampca._cli.table_io.number_format import (
-    detect_number_format,
-    looks_numeric,
-    missing_markers,
-)
-from streampca._cli.table_io.source import (
-    CHUNK_BYTES,
-    SAMPLE_ROWS,
-    Cells,
-    ParseTask,
-    Source,
-    columns_of,
-    text_cells,
-)
+from streampca._cli.table_io.header_detection import Layout, LayoutDetector, NoTableError
+from streampca._cli.table_io.input_stream import CHUNK_BYTES, Chunk, InputStream
+from streampca._cli.table_io.number_format import detect_number_format, looks_numeric
+from streampca._cli.table_io.source import SAMPLE_ROWS, Cells, ParseTask, Source, columns_of
 from streampca._cli.terminal import note
 from streampca._client.results.display import counted
 from streampca._core.errors import quote
@@ -58,11 +40,12 @@ def open_text(stream: InputStream, options: ReadOptions, known_names: Sequence[s
         head = head.split(skip + 1 - head.first_line)[1]
         if not (is_all or stream.is_live or head.n_lines >= _MIN_LINES):
             continue
-        lines = _sample(head).lines()
+        n_lines = head.data.count(b"\n", 0, _SAMPLE_BYTES)
+        lines = head.split(min(max(n_lines, _MIN_LINES), SAMPLE_ROWS))[0].lines()
         delimiter = choose_delimiter(lines, options)
         rows = list(split(lines, head.first_line, delimiter))
         try:
-            layout = find_layout(rows, delimiter, options, known_names)
+            layout = LayoutDetector(rows, delimiter, options).find(known_names)
             break
         except NoTableError:
             # On a live pipe, the header may come long before the first row.
@@ -72,34 +55,30 @@ def open_text(stream: InputStream, options: ReadOptions, known_names: Sequence[s
     body = [row for row in rows if row.line >= layout.first_line]
     sample = columns_of([row.cells for row in body if len(row.cells) == layout.width], layout.width)
     number_format = detect_number_format(sample, delimiter, options)
-    parser = _ChunkParser(delimiter, layout, sample, missing_markers(options))
+    parser = _ChunkParser(delimiter, layout, sample, number_format.markers)
     rest = chain([head.split(layout.first_line - head.first_line)[1]], chunks)
 
     def parse_tasks(numeric: Collection[int]) -> Iterator[ParseTask]:
-        # Polars would take either mark for the decimal one, so only points are left to it.
+        # Polars would accept either mark as the decimal one, so it parses only decimal points.
         floats = numeric if number_format.decimal == "." else ()
         for chunk in _whole_rows(rest, delimiter):
             yield ParseTask(partial(parser.parse, chunk, floats), stream.fraction_done)
 
     header = layout.header and tuple(unescape_names(list(layout.header)))
-    return Source(
-        header=header, sample=sample, number_format=number_format, parse_tasks=parse_tasks
-    )
+    return Source(header, sample, number_format, parse_tasks)
 
 
 class _ChunkParser:
-    """Polars reads a chunk whose every line is one full row, and the csv module any other."""
+    """Uses Polars where every line of a chunk is one full row, and otherwise the csv module."""
 
     def __init__(
-        self,
-        delimiter: str,
-        layout: Layout,
-        sample: Sequence[Sequence[str]],
-        markers: frozenset[str],
+        self, delimiter: str, layout: Layout, sample: list[list[str]], markers: frozenset[str]
     ) -> None:
         self._delimiter, self._width, self._markers = delimiter, layout.width, markers
         self._sample = sample
         self._header = layout.header_row.filled if layout.header_row else None
+        # These may mean a comment, a rule or a repeated header, which Polars would read as a row.
+        self._other_line_signs = [b"#", b"---", *map(str.encode, (self._header or [])[-1:])]
         names = layout.header or [""] * layout.width
         used = [index for index, name in enumerate(names) if name or any(sample[index])]
         self._used_width = max(used, default=0) + 1
@@ -108,17 +87,13 @@ class _ChunkParser:
 
     def parse(self, chunk: Chunk, floats: Collection[int]) -> Cells:
         frame = self._read(chunk, floats) if floats else None
-        if frame is None and not self._may_hold_other_lines(chunk.data):
+        if frame is None and not any(sign in chunk.data for sign in self._other_line_signs):
             frame = self._read(chunk, ())
         if frame is None:
             frame, lines = self._read_by_line(chunk)
         else:
             lines = chunk.first_line + np.arange(chunk.n_lines)
         return Cells(unescape_columns(frame) if b"'" in chunk.data else frame, lines)
-
-    def _may_hold_other_lines(self, data: bytes) -> bool:
-        signs = [b"#", b"---", *(name.encode() for name in (self._header or [])[-1:])]
-        return any(sign in data for sign in signs)
 
     def _read(self, chunk: Chunk, floats: Collection[int]) -> pl.DataFrame | None:
         data, separator = chunk.data, self._delimiter.encode()
@@ -155,13 +130,13 @@ class _ChunkParser:
                 raise self._ragged(row)
             rows.append(row.cells[:width] + [""] * (width - len(row.cells)))
             lines.append(row.line)
-        return text_cells(rows, lines, width)
+        return Cells.from_text(rows, lines, width)
 
     def _is_comment(self, row: TextRow) -> bool:
         if not row.cells[0].startswith("#") or row.cells[0].lower() in self._markers:
             return False
         is_row = len(row.cells) == self._width and row.n_numbers
-        # Polars takes it for a label, so that must not depend on the other lines of the chunk.
+        # Polars would read this line as a labelled row, and the two parsers must agree.
         if is_row and 0 not in self._numeric and self._fills_numeric_columns(row):
             return False
         return (
@@ -192,11 +167,6 @@ class _ChunkParser:
         )
 
 
-def _sample(head: Chunk) -> Chunk:
-    n_lines = head.data.count(b"\n", 0, _SAMPLE_BYTES)
-    return head.split(min(max(n_lines, _MIN_LINES), SAMPLE_ROWS))[0]
-
-
 def _note_skipped(rows: Sequence[TextRow], layout: Layout) -> None:
     above = [row for row in rows if row.line < layout.first_line and row is not layout.header_row]
     if above:
@@ -207,16 +177,15 @@ def _note_skipped(rows: Sequence[TextRow], layout: Layout) -> None:
 
 
 def _whole_rows(chunks: Iterator[Chunk], delimiter: str) -> Iterator[Chunk]:
-    """Join chunks that part in the middle of a quoted cell."""
+    """Join chunks that were cut in the middle of a quoted cell."""
     for chunk in chunks:
-        while (
-            b'"' in chunk.data
-            and chunk.data.count(b'"') % 2
-            and ends_inside_quotes(chunk.lines(), chunk.first_line, delimiter)
-        ):
+        while b'"' in chunk.data and chunk.data.count(b'"') % 2:
+            # An extra line becomes a row of its own unless a quote is still open.
+            *_, last = split([*chunk.lines(), "extra"], chunk.first_line, delimiter)
+            if last.line == chunk.first_line + chunk.n_lines:
+                break
             following = next(chunks, None)
             if following is None or len(chunk.data) > 4 * CHUNK_BYTES:
-                *_, last = split(chunk.lines(), chunk.first_line, delimiter)
                 raise InputError(f"line {last.line} opens a quote that is never closed")
             chunk = chunk.plus(following)
         if chunk.n_lines:

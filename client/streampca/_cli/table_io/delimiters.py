@@ -1,4 +1,4 @@
-"""Lines of text to cells, and which delimiter does that best."""
+"""Splits lines into cells, and detects the delimiter."""
 
 import csv
 import re
@@ -31,7 +31,7 @@ class TextRow(NamedTuple):
 
 
 def split(lines: Iterable[str], first_line: int, delimiter: str) -> Iterator[TextRow]:
-    """The rows that hold anything more than a ruled line."""
+    """The rows, without blank lines and horizontal rules."""
     if delimiter == SPACE:
         lines = (line.replace("\t", SPACE).strip() for line in lines)
     ended = (f"{line}\n" for line in lines)
@@ -47,11 +47,6 @@ def split(lines: Iterable[str], first_line: int, delimiter: str) -> Iterator[Tex
             f"line {line} cannot be split into cells ({str(error).partition(' - ')[0]}); "
             "look for an unclosed quote or a stray line break"
         ) from None
-
-
-def ends_inside_quotes(lines: Sequence[str], first_line: int, delimiter: str) -> bool:
-    *_, last = split([*lines, "one more"], first_line, delimiter)
-    return last.line < first_line + len(lines)
 
 
 def usual_width(rows: Iterable[TextRow]) -> int:
@@ -76,11 +71,10 @@ def choose_delimiter(lines: Sequence[str], options: ReadOptions) -> str:
     if not candidates:
         return SPACE
     best = max(candidates, key=lambda each: (_digits(candidates[each]), each != ","))
-    # Labels have spaces too, so it takes cells such as "6 1", as in "2,6 1,5", to point to them.
-    n_spaced = sum(any(map(_TWO_NUMBERS.fullmatch, row.filled)) for row in candidates[best])
-    if 2 * n_spaced > len(candidates[best]) and _digits(_try(trial, SPACE)) > _digits(
-        candidates[best]
-    ):
+    # Labels contain spaces too, so the evidence must be cells like the "6 1" in "2,6 1,5".
+    rows = candidates[best]
+    n_spaced = sum(any(map(_TWO_NUMBERS.fullmatch, row.filled)) for row in rows)
+    if 2 * n_spaced > len(rows) and _digits(_try(trial, SPACE)) > _digits(rows):
         return SPACE
     return best
 
@@ -95,7 +89,7 @@ def _try(lines: Sequence[str], delimiter: str) -> list[TextRow]:
         # Line by line, since the trial may begin inside a quoted cell.
         return [row for line in lines for row in split([line], 0, delimiter)]
     except InputError:
-        return []  # Such as a cell too long to be one. If it matters, the real split says where.
+        return []  # Such as a cell too long for csv. The real split reports it if it matters.
 
 
 def _digits(rows: Iterable[TextRow]) -> int:

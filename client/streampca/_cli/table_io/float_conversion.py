@@ -1,4 +1,4 @@
-"""Cells to rows of floats, refusing by line and column whatever is not a usable number."""
+"""Converts cells to floats. An unusable value is reported with its line and column."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from streampca._core.state.batch import is_surely_within
 
 @dataclass(frozen=True, slots=True)
 class RowBlock:
-    """`labels` are the other columns of the same rows, in the order of the selection's."""
+    """`labels` are the columns that are not features, under their names."""
 
     rows: Array
     labels: list[pl.Series]
@@ -44,9 +44,11 @@ class FloatConverter:
             if self._gap_advice:
                 advice = f"that is a missing value, so {self._gap_advice}"
                 self._refuse(np.isnan(rows), cells, advice)
-        for column, kind in selection.doubted.items():
-            self._refuse_late_numbers(columns[column], column, kind, cells)
-        return RowBlock(rows, [columns[column] for column in selection.labels], cells.lines)
+        for column, kind in selection.guessed.items():
+            if kind in (ColumnType.TEXT, ColumnType.EMPTY):
+                self._refuse_late_numbers(column, kind, cells)
+        labels = [columns[column].alias(self._source.name(column)) for column in selection.labels]
+        return RowBlock(rows, labels, cells.lines)
 
     def _numbers(self, columns: list[pl.Series], cells: Cells) -> Array:
         parsed, invalid = [], []
@@ -63,11 +65,8 @@ class FloatConverter:
         return pl.DataFrame(parsed).to_numpy()
 
     def _invalid_cell_advice(self, cells: Cells, row: int, column: int) -> str:
-        cell, decimal = (
-            str(cells.frame.item(row, column)).strip(),
-            self._source.number_format.decimal,
-        )
-        if looks_numeric(cell):
+        decimal = self._source.number_format.decimal
+        if looks_numeric(str(cells.frame.item(row, column)).strip()):
             return (
                 f"the decimal mark is taken to be {decimal!r}, so correct it, or name the mark "
                 "with --decimal, and the other may group thousands"
@@ -79,14 +78,12 @@ class FloatConverter:
             fixes = f"give --footer N if the table has ended, {fixes}"
         return f"that is not a number, so correct it, {fixes}"
 
-    def _refuse_late_numbers(
-        self, texts: pl.Series, column: int, kind: ColumnType, cells: Cells
-    ) -> None:
-        if texts.null_count() == len(texts):
+    def _refuse_late_numbers(self, column: int, kind: ColumnType, cells: Cells) -> None:
+        """Refuse numbers in a column that was left out because its first rows had none."""
+        texts = cells.frame.to_series(column)
+        if texts.count() == 0 or not (texts.dtype == pl.String or texts.dtype.is_numeric()):
             return
-        if not (texts.dtype == pl.String or texts.dtype.is_numeric()):
-            return
-        # A spread of a text column's cells is enough to tell whether most are numbers.
+        # A sample of a text column's cells is enough to tell whether most are numbers.
         step = 1 if kind is ColumnType.EMPTY else max(1, len(texts) // 100)
         values, is_word = self._source.number_format.parse(texts.gather_every(step), column)
         is_number = values.is_finite() & ~values.is_in(self._marker_values)

@@ -1,4 +1,4 @@
-"""Each format is known by how it begins, so a pipe needs no name."""
+"""Detects a file's format from its first bytes, so that a pipe needs no file name."""
 
 import re
 import tempfile
@@ -39,20 +39,15 @@ def open_source(
     if options.transpose and (is_parquet or is_json):
         raise UsageError("--transpose is for delimited text and .npy")
     if is_parquet or first_bytes.startswith(b"\x93NUMPY"):
-        with _on_disk(path, stream) as seekable:
-            yield (open_parquet if is_parquet else open_npy)(seekable, options)
+        open_binary = open_parquet if is_parquet else open_npy
+        if stream.is_plain_file and path != STANDARD_STREAM:
+            yield open_binary(path, options)
+        else:
+            with tempfile.NamedTemporaryFile() as copy:
+                copy.writelines(stream.blocks())
+                copy.flush()
+                yield open_binary(Path(copy.name), options)
     elif is_json:
         yield open_json_lines(stream, options, may_ignore_keys=bool(known_names or options.columns))
     else:
         yield open_text(stream, options, known_names)
-
-
-@contextmanager
-def _on_disk(path: Path, stream: InputStream) -> Iterator[Path]:
-    if stream.is_plain_file and path != STANDARD_STREAM:
-        yield path
-        return
-    with tempfile.NamedTemporaryFile() as copy:
-        copy.writelines(stream.blocks())
-        copy.flush()
-        yield Path(copy.name)

@@ -1,26 +1,23 @@
-"""Text that a spreadsheet would run as a formula gets a leading apostrophe, and loses it again.
+"""Guards against CSV injection: text that a spreadsheet would run gets a leading apostrophe.
 
-Text that already has apostrophes there gets one more, so that every cell comes back as it was.
+Text that already starts with apostrophes gets one more, so that unescaping restores every cell.
 """
 
-from streampca._core.extras import needs_extra
-
-with needs_extra("cli"):
-    import polars as pl
+import polars as pl
 
 _FORMULA = r"^'*(\s*[-+=@]|[\t\r])"
 _NUMBER = r"^'*[-+][0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
+_TEXT = pl.col(pl.String)
+_IS_FORMULA = _TEXT.str.contains(_FORMULA) & ~_TEXT.str.contains(_NUMBER)
 
 
 def escape_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    text = pl.col(pl.String)
-    return frame.with_columns(pl.when(_is_risky(text)).then("'" + text).otherwise(text).name.keep())
+    return frame.with_columns(pl.when(_IS_FORMULA).then("'" + _TEXT).otherwise(_TEXT).name.keep())
 
 
 def unescape_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    text = pl.col(pl.String)
-    bare = text.str.strip_prefix("'")
-    return frame.with_columns(pl.when(_is_risky(text)).then(bare).otherwise(text).name.keep())
+    bare = _TEXT.str.strip_prefix("'")
+    return frame.with_columns(pl.when(_IS_FORMULA).then(bare).otherwise(_TEXT).name.keep())
 
 
 def escape_names(names: list[str]) -> list[str]:
@@ -33,7 +30,3 @@ def escape_names(names: list[str]) -> list[str]:
 
 def unescape_names(names: list[str]) -> list[str]:
     return unescape_columns(pl.DataFrame({"name": names})).to_series().to_list()
-
-
-def _is_risky(text: pl.Expr) -> pl.Expr:
-    return text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)

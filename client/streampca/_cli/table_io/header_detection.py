@@ -1,4 +1,4 @@
-"""Where a table starts among the first lines of a text, and whether it has a header."""
+"""Finds where a table starts in delimited text, and whether it has a header."""
 
 import re
 from collections.abc import Sequence
@@ -34,15 +34,9 @@ class Layout:
     header_row: TextRow | None = None
 
 
-def find_layout(
-    rows: Sequence[TextRow], delimiter: str, options: ReadOptions, known_names: Sequence[str]
-) -> Layout:
-    return _LayoutDetector(rows, delimiter, options).find(known_names)
-
-
-class _LayoutDetector:
+class LayoutDetector:
     def __init__(self, rows: Sequence[TextRow], delimiter: str, options: ReadOptions) -> None:
-        self._rows, self._delimiter, self._reading = rows, delimiter, options
+        self._rows, self._delimiter, self._options = rows, delimiter, options
         self._markers = missing_markers(options)
         self._width = usual_width(rows)
         if not rows:
@@ -56,15 +50,13 @@ class _LayoutDetector:
         self._numeric = [column for column in range(self._width) if self._is_numeric(column)]
 
     def find(self, known_names: Sequence[str]) -> Layout:
-        rows, options = self._rows, self._reading
+        rows, options = self._rows, self._options
         start = next((index for index, row in enumerate(rows) if self._is_data(row)), 0)
         names_above = [index for index in range(start) if self._is_names(rows[index])]
         if options.header and (options.skip is not None or not names_above):
-            is_first = options.skip is not None
-            return self._below(0 if is_first else self._first_of_full_width())
+            return self._below(self._first_row())
         if options.header is False:
-            first = 0 if options.skip is not None else self._first_of_full_width()
-            return Layout(self._width, rows[first].line)
+            return Layout(self._width, rows[self._first_row()].line)
         if names_above:
             return self._choose_header(names_above)
         while start and self._may_be_data(rows[start - 1]):
@@ -73,15 +65,21 @@ class _LayoutDetector:
             return self._below(start)
         if start and options.skip is None:
             self._refuse_mismatched_header(rows[start - 1])
-        self._refuse_header_of_numbers(rows[start])
-        return Layout(self._width, rows[start].line)
+        row = rows[start]
+        below = [each.cells for each in self._body if each is not row]
+        if len(row.cells) == self._width and may_be_names(row.cells, below):
+            raise InputError(
+                f"line {row.line} ({quote_some(row.filled)}) may be the names of the columns or "
+                "the first row; give --header or --no-header"
+            )
+        return Layout(self._width, row.line)
 
-    def _first_of_full_width(self) -> int:
-        is_full = (
-            len(row.cells) == self._width and 2 * len(row.filled) >= len(self._numeric) + 1
-            for row in self._rows
-        )
-        return next((index for index, found in enumerate(is_full) if found), 0)
+    def _first_row(self) -> int:
+        """The row after --skip, or else the first that has the table's width and is not a title."""
+        for index, row in enumerate(self._rows if self._options.skip is None else ()):
+            if len(row.cells) == self._width and 2 * len(row.filled) > len(self._numeric):
+                return index
+        return 0
 
     def _is_numeric(self, column: int) -> bool:
         cells = [row.cells[column].strip() for row in self._body]
@@ -98,7 +96,7 @@ class _LayoutDetector:
         return 2 * count > len(self._numeric)
 
     def _may_be_data(self, row: TextRow) -> bool:
-        """A damaged row is kept, to be refused by its line, and never passed over as a title."""
+        """A damaged row counts as data, so that it is reported and not skipped as a title."""
         count = row.n_numbers + sum(cell.lower() in self._markers for cell in row.filled)
         if len(row.cells) == self._width and self._delimiter != SPACE:
             return count > 0
@@ -187,11 +185,3 @@ class _LayoutDetector:
             f"line {row.line} has {len(row.cells):,} names, but the rows have {self._width:,} "
             f"cells; correct it, or give --skip {row.line} to go without that line"
         )
-
-    def _refuse_header_of_numbers(self, row: TextRow) -> None:
-        below = [each.cells for each in self._body if each is not row]
-        if len(row.cells) == self._width and may_be_names(row.cells, below):
-            raise InputError(
-                f"line {row.line} ({quote_some(row.filled)}) may be the names of the columns or "
-                "the first row; give --header or --no-header"
-            )

@@ -1,4 +1,4 @@
-"""A file or a pipe as chunks of whole lines of UTF-8."""
+"""Reads a file or a pipe as chunks of whole lines of UTF-8."""
 
 import codecs
 import gzip
@@ -17,9 +17,9 @@ import numpy as np
 
 from streampca._cli.errors import InputError, UsageError
 from streampca._cli.options import STANDARD_STREAM
-from streampca._cli.table_io.source import CHUNK_BYTES
 
-_MAX_LINE_LENGTH = 64 << 20
+CHUNK_BYTES = 8 << 20
+_MAX_LINE_BYTES = 64 << 20
 _POLL_SECONDS = 0.2
 
 
@@ -28,18 +28,15 @@ class Chunk(NamedTuple):
     first_line: int
     n_lines: int
 
-    def text(self) -> str:
+    def lines(self) -> list[str]:
         try:
-            return self.data.decode()
+            return self.data.decode().split("\n")[:-1]
         except UnicodeDecodeError as error:
             line = self.first_line + self.data.count(b"\n", 0, error.start)
             raise InputError(
                 f"line {line} is not UTF-8 text; name its encoding, as in --encoding cp1252 "
                 "or --encoding utf-16"
             ) from None
-
-    def lines(self) -> list[str]:
-        return self.text().split("\n")[:-1]
 
     def plus(self, following: "Chunk") -> "Chunk":
         return Chunk(self.data + following.data, self.first_line, self.n_lines + following.n_lines)
@@ -54,7 +51,7 @@ class Chunk(NamedTuple):
 
 
 class InputStream:
-    """If it `is_live`, it hands over what has arrived and does not wait for a full chunk."""
+    """If it `is_live`, it returns what has arrived without waiting for a full chunk."""
 
     def __init__(self, file: BinaryIO, *, is_gzip: bool, is_streaming: bool) -> None:
         status = os.fstat(file.fileno())
@@ -108,7 +105,7 @@ class InputStream:
         return b"".join(parts)
 
     def _read_to_a_line_end(self) -> bytes:
-        # Looking ahead for it spares a copy of every byte.
+        # Reading up to a line end avoids copying the chunk to split it there.
         beyond = os.pread(self._file.fileno(), 1 << 14, self._file.tell() + CHUNK_BYTES)
         return self._file.read(CHUNK_BYTES + beyond.find(b"\n") + 1)
 
@@ -143,10 +140,8 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
         data = rest + block
         end = data.rfind(b"\n") + 1
         rest = data[end:]
-        if len(rest) > _MAX_LINE_LENGTH:
-            raise InputError(
-                f"a line is longer than {_MAX_LINE_LENGTH >> 20} MiB; is this a table?"
-            )
+        if len(rest) > _MAX_LINE_BYTES:
+            raise InputError(f"a line is longer than {_MAX_LINE_BYTES >> 20} MiB; is this a table?")
         if end:
             yield data[:end]
     if rest:

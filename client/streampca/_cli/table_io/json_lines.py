@@ -10,17 +10,10 @@ from streampca._cli.errors import InputError
 from streampca._cli.options import ReadOptions
 from streampca._cli.table_io.input_stream import Chunk, InputStream
 from streampca._cli.table_io.number_format import NumberFormat, looks_numeric, missing_markers
-from streampca._cli.table_io.source import (
-    SAMPLE_ROWS,
-    Cells,
-    ParseTask,
-    Source,
-    columns_of,
-    text_cells,
-)
+from streampca._cli.table_io.source import SAMPLE_ROWS, Cells, ParseTask, Source, columns_of
 from streampca._core.errors import quote
 
-# Numbers stay as they are written, so that a long ID is carried with all its digits.
+# Numbers stay as they are written, so that a long ID keeps all its digits.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 Record = dict[str | int, str]
 
@@ -52,7 +45,7 @@ def open_json_lines(stream: InputStream, options: ReadOptions, *, may_ignore_key
                     )
             rows.append([record.get(key, "") for key in keys])
             lines.append(line)
-        return text_cells(rows, lines, len(keys))
+        return Cells.from_text(rows, lines, len(keys))
 
     def parse_tasks(_numeric: Collection[int]) -> Iterator[ParseTask]:
         for chunk in chain([head], chunks):

@@ -1,8 +1,8 @@
-"""How a file spells its numbers and its missing values."""
+"""How a file writes its numbers and its missing values."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 import polars as pl
@@ -44,13 +44,10 @@ class NumberFormat:
 
     markers: frozenset[str]
     decimal: str = "."
-    grouped: frozenset[int] = field(default_factory=frozenset)
-
-    def is_missing(self, cell: str) -> bool:
-        return cell.lower() in self.markers
+    grouped: frozenset[int] = frozenset()
 
     def marker_values(self) -> list[float]:
-        """Numeric markers go by value, so that -200 also covers -200.0."""
+        """Numeric markers match by value, so that -200 also covers -200.0."""
         texts = pl.Series(list(self.markers)).str.replace(",", ".", literal=True)
         return texts.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_list()
 
@@ -75,7 +72,7 @@ class NumberFormat:
 def detect_number_format(
     sample: Sequence[Sequence[str]], delimiter: str, options: ReadOptions
 ) -> NumberFormat:
-    """Go by the cells that only one convention can have written: 2,6 but not 1,234."""
+    """Decide from the cells that only one convention can have written: 2,6 but not 1,234."""
     markers = missing_markers(options)
     if options.decimal:
         return NumberFormat(markers, options.decimal.value, frozenset(range(len(sample))))
@@ -92,7 +89,7 @@ def detect_number_format(
 
 
 def _numbers_in(column: Sequence[str]) -> list[str]:
-    """None, if they are only the odd cell among labels."""
+    """The column's numbers, or none if it is mostly text."""
     numbers = list(filter(looks_numeric, column))
     words = {cell for cell in column if not looks_numeric(cell)}
     return numbers if len(numbers) >= len(words) else []
@@ -117,7 +114,7 @@ def _refuse_ambiguity(numbers: Sequence[Sequence[str]], delimiter: str) -> None:
 def _is_grouped(column: Sequence[str], decimal: str) -> bool:
     mark, pattern = _OTHER[decimal], _number_pattern(decimal, True)
     grouped = [cell for cell in column if mark in cell and pattern.fullmatch(cell)]
-    # Among 2,6 and 3,1, a bare 1.234 is more likely a slip than a thousand.
+    # Among 2,6 and 3,1, a bare 1.234 is more likely a typo than a thousand.
     return bool(grouped) and (
         any(decimal in cell for cell in grouped) or not any(decimal in cell for cell in column)
     )

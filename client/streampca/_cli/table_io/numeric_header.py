@@ -1,4 +1,4 @@
-"""Years, wavelengths and 0, 1, 2 can head columns. They run in order, unlike what is below them."""
+"""Detects a header of numbers, such as years or wavelengths: it is ordered, unlike the data."""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def may_be_names(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
 
 
 def _values(cells: Sequence[str]) -> Array:
-    """Near enough to compare, before the notation is known."""
+    """Approximate values, since the number format is not yet known."""
     plain = (cell.strip().replace(",", ".") for cell in cells)
     return np.array([float(cell) if _PLAIN.fullmatch(cell) else np.nan for cell in plain])
 

@@ -10,8 +10,9 @@ import polars as pl
 
 from streampca._cli.errors import InputError
 from streampca._cli.options import ReadOptions
+from streampca._cli.table_io.input_stream import CHUNK_BYTES
 from streampca._cli.table_io.number_format import NumberFormat, missing_markers
-from streampca._cli.table_io.source import CHUNK_BYTES, SAMPLE_ROWS, Cells, ParseTask, Source
+from streampca._cli.table_io.source import SAMPLE_ROWS, Cells, ParseTask, Source
 
 _SAMPLE_CELLS = 1 << 15
 _MIN_ROWS = 25
@@ -20,10 +21,9 @@ Frames = Callable[[int], Iterator[pl.DataFrame]]
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Source:
-    # An absolute path that is no pattern can only mean this one local file.
+    # An absolute path without globbing can only mean this one local file.
     scan = pl.scan_parquet(path.absolute(), glob=False)
     names = tuple(scan.collect_schema().names())
-
     shape = scan.select(pl.len()).collect().item(), len(names)
 
     def frames(step: int) -> Iterator[pl.DataFrame]:
@@ -31,7 +31,7 @@ def open_parquet(path: Path, options: ReadOptions) -> Source:
         for start in range(0, shape[0], _CHUNKS_PER_SCAN * step):
             yield from scan.slice(start, _CHUNKS_PER_SCAN * step).collect().iter_slices(step)
 
-    return _source(names, shape, scan.head(_sample_rows(len(names))).collect(), frames, options)
+    return _source(names, shape, frames, options)
 
 
 def open_npy(path: Path, options: ReadOptions) -> Source:
@@ -54,31 +54,23 @@ def open_npy(path: Path, options: ReadOptions) -> Source:
 
     def frames(step: int) -> Iterator[pl.DataFrame]:
         for start in range(0, n_rows, step):
-            # Mapped anew each time, so that the pages already read leave memory.
+            # Mapped again each time, so that the pages already read leave memory.
             part = mapped()[start : start + step]
             if names:
                 yield pl.from_numpy(part.astype(part.dtype.newbyteorder("=")))
             else:
                 yield pl.from_numpy(part.astype(np.float64, order="F"), orient="row")
 
-    head = next(frames(_sample_rows(width)), pl.DataFrame())
-    return _source(names, (n_rows, width), head, frames, options)
-
-
-def _sample_rows(width: int) -> int:
-    return min(max(_SAMPLE_CELLS // max(width, 1), _MIN_ROWS), SAMPLE_ROWS)
+    return _source(names, (n_rows, width), frames, options)
 
 
 def _source(
-    names: tuple[str, ...] | None,
-    shape: tuple[int, int],
-    head: pl.DataFrame,
-    frames: Frames,
-    options: ReadOptions,
+    names: tuple[str, ...] | None, shape: tuple[int, int], frames: Frames, options: ReadOptions
 ) -> Source:
     n_rows, width = shape
     if not (n_rows and width):
         raise InputError("it has no rows")
+    head = next(frames(min(max(_SAMPLE_CELLS // width, _MIN_ROWS), SAMPLE_ROWS)))
 
     def parse_tasks(_numeric: object) -> Iterator[ParseTask]:
         done = 0

@@ -1,8 +1,8 @@
-"""What every format gives: a sample to decide by, and then the cells, piece by piece."""
+"""What every file format provides: a sample of its cells, and tasks that parse all of them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from streampca._cli.table_io.number_format import NumberFormat
 from streampca._core.errors import quote
 
-CHUNK_BYTES = 8 << 20
 SAMPLE_ROWS = 1000
 
 
@@ -21,15 +20,20 @@ class Cells(NamedTuple):
     frame: pl.DataFrame
     lines: NDArray[np.int64]
 
+    @classmethod
+    def from_text(cls, rows: Sequence[Sequence[str]], lines: Sequence[int], width: int) -> Self:
+        frame = pl.DataFrame(rows, {str(c): pl.String for c in range(width)}, orient="row")
+        return cls(frame.select(pl.all().replace("", None)), np.array(lines, np.int64))
+
 
 class ParseTask(NamedTuple):
-    """Parsing is put off, so that threads can share it."""
+    """Parses one chunk when called, so that a thread pool can do the work."""
 
     parse: Callable[[], Cells]
     fraction_done: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Source:
     """`sample` holds the first cells of each column. `parse_tasks` takes the numeric columns."""
 
@@ -52,11 +56,6 @@ class Source:
     def describe(self, column: int) -> str:
         name = self.given_name(column)
         return f"column {column + 1}" + (f" ({quote(name)})" if name else "")
-
-
-def text_cells(rows: Sequence[Sequence[str]], lines: Sequence[int], width: int) -> Cells:
-    frame = pl.DataFrame(rows, {str(column): pl.String for column in range(width)}, orient="row")
-    return Cells(frame.select(pl.all().replace("", None)), np.array(lines, np.int64))
 
 
 def columns_of(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:

@@ -1,22 +1,20 @@
-"""Tables of results: the input's labels, and then the new columns."""
+"""Writes frames as CSV, TSV, JSON Lines or Parquet."""
 
 import json
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+
+import polars as pl
 
 from streampca._cli.atomic_write import Write, open_output
 from streampca._cli.errors import UsageError
 from streampca._cli.options import STANDARD_STREAM
 from streampca._cli.table_io.formula_escaping import escape_columns, escape_names
 from streampca._cli.terminal import printable
-from streampca._core.extras import needs_extra
-
-with needs_extra("cli"):
-    import polars as pl
 
 Sink = Callable[[pl.DataFrame], object]
 _UNSUPPORTED = {".npy", ".npz", ".xlsx", ".xls", ".gz", ".zip", ".json"}
@@ -29,42 +27,29 @@ def open_writer(path: Path, *, as_json: bool) -> Iterator[Sink]:
         raise UsageError(f"cannot write {suffix}; give a .csv, .tsv, .jsonl or .parquet file")
     with open_output(path) as write:
         if suffix == ".parquet":
-            with _parquet(write) as sink:
-                yield sink
+            yield from _parquet(write)
         elif as_json or suffix in (".jsonl", ".ndjson"):
             yield lambda frame: write(frame.write_ndjson().encode())
         else:
-            is_shown = path == STANDARD_STREAM and sys.stdout.isatty()
-            yield _Delimited(write, "\t" if suffix == ".tsv" else ",", is_shown)
+            is_terminal = path == STANDARD_STREAM and sys.stdout.isatty()
+            yield _delimited(write, "\t" if suffix == ".tsv" else ",", is_terminal)
 
 
-def with_labels(
-    names: Sequence[str], labels: Sequence[pl.Series], new: pl.DataFrame
-) -> pl.DataFrame:
-    """A label whose name is taken gets a suffix."""
-    taken, carried = set(new.columns), []
-    for name, column in zip(names, labels, strict=True):
-        while name in taken:
-            name += "_in"
-        taken.add(name)
-        carried.append(column.alias(name))
-    return pl.DataFrame([*carried, *new.fill_nan(None).get_columns()])
+def _delimited(write: Write, separator: str, is_terminal: bool) -> Sink:
+    is_first = True
 
-
-class _Delimited:
-    def __init__(self, write: Write, separator: str, is_shown: bool) -> None:
-        self._write, self._separator, self._is_shown = write, separator, is_shown
-        self._is_first = True
-
-    def __call__(self, frame: pl.DataFrame) -> None:
+    def append(frame: pl.DataFrame) -> None:
+        nonlocal is_first
         frame = escape_columns(pl.DataFrame([_flat(column) for column in frame.get_columns()]))
-        if self._is_first:
+        if is_first:
             frame.columns = escape_names(frame.columns)
-        text = frame.write_csv(separator=self._separator, include_header=self._is_first)
-        if self._is_shown:
+        text = frame.write_csv(separator=separator, include_header=is_first)
+        if is_terminal:
             text = "\n".join(printable(line, sys.maxsize) for line in text.split("\n"))
-        self._write(text.encode())
-        self._is_first = False
+        write(text.encode())
+        is_first = False
+
+    return append
 
 
 def _flat(column: pl.Series) -> pl.Series:
@@ -81,9 +66,8 @@ def _flat(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, cells, pl.String)
 
 
-@contextmanager
 def _parquet(write: Write) -> Iterator[Sink]:
-    """Polars cannot append to a file, so the parts wait on disk."""
+    """Polars cannot append to a file, so the parts are kept on disk and joined at the end."""
     with tempfile.TemporaryDirectory(prefix="streampca-") as directory:
         parts: list[Path] = []
 
