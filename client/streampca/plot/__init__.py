@@ -1,4 +1,4 @@
-"""Pictures of models, scores and reports. Each axes function takes `ax`, and returns it."""
+"""Plots of models, scores and reports. Each axes function takes `ax`, and returns it."""
 
 from streampca._core.extras import needs_extra
 

@@ -1,7 +1,7 @@
-"""Names beside points, none on top of another.
+"""Places names beside points so that they do not overlap.
 
-Where they fit depends on the final size of the axes, so they are placed each time that these are
-drawn: after layout, resizing or zooming.
+Where they fit depends on the final size of the axes, so they are placed on every draw: after
+layout, resizing or zooming.
 """
 
 from typing import Any
@@ -24,12 +24,12 @@ _PADDING = np.array([2.2, 1.0])
 _NEEDS_LEADER = 4.5
 _STEPS = 16
 _MAX_CANDIDATES = 300
-# What each flaw of a spot costs, as the extra gap that is worth avoiding it.
+# Penalties for a position, each given as the extra distance that is worth going to avoid it.
 _HIDING_POINT, _HIDING_LINE, _CROSSING = 80, 20, 25
 
 
 class AnnotationLayout(Artist):
-    """Places each name in the best spot that the earlier ones left, or hides it if none is."""
+    """Places each name at the best position still free, or hides it if there is none."""
 
     zorder = 4
 
@@ -120,6 +120,6 @@ def _along(start: Array, ends: Array) -> Array:
 
 
 def _within(these: Array, those: Array, reach: Array) -> Mask:
-    """For each pair, whether the two are closer than `reach` both across and up."""
+    """For each pair, whether the two are closer than `reach` in both x and y."""
     across, up = (abs(these[:, None, axis] - those[:, axis]) < reach[..., axis] for axis in (0, 1))
     return np.asarray(across & up)

@@ -1,4 +1,4 @@
-"""Bar charts: the variance of components, the loadings of features, the blame on sensors."""
+"""Bar charts: the scree plot, a component's loadings, and a row's sensor contributions."""
 
 from collections.abc import Iterable, Sequence
 from numbers import Integral
@@ -21,18 +21,18 @@ _MAX_SEPARATE_BARS = 60
 
 def scree(model: Model, *, ax: Axes | None = None) -> Axes:
     """Each component's share of the variance and the cumulative share, on one scale."""
-    ax = _style.get_axes(ax)
     if not _style.n_varying(model):
         return _style.show_message(ax, _style.NO_VARIANCE)
+    ax = _style.get_axes(ax)
     shares, count = model.explained_variance_ratio, model.n_components
     numbers, cumulative = np.arange(1, count + 1), np.cumsum(shares)
-    is_sparse = count <= _MAX_SEPARATE_BARS
+    is_few = count <= _MAX_SEPARATE_BARS
     bars = (
         ax.bar(numbers, shares, 0.7, color=_style.BLUE)[0]
-        if is_sparse
+        if is_few
         else ax.stairs(shares, np.arange(count + 1) + 0.5, fill=True, color=_style.BLUE, lw=1)
     )
-    (line,) = ax.plot(numbers, cumulative, "o-" if is_sparse else "-", color=_style.RED, ms=4)
+    (line,) = ax.plot(numbers, cumulative, "o-" if is_few else "-", color=_style.RED, ms=4)
     margin = max(0.7, count / 50)
     ax.set(xlim=(1 - margin, count + margin), ylim=(0, 1.03))
     ax.set(xlabel="Component", ylabel="Share of the variance")
@@ -50,7 +50,7 @@ def loadings(
     """The `top` largest entries of a component, by name. Components count from 1."""
     _style.check_top(top)
     if not _style.n_varying(model):
-        return _style.show_message(_style.get_axes(ax), _style.NO_VARIANCE)
+        return _style.show_message(ax, _style.NO_VARIANCE)
     index = _style.component_index(model, component)
     shown = largest(abs(model.components[index]), top)
     values = model.components[index, shown]
@@ -69,22 +69,22 @@ def contributions(
     top: int = TOP_BARS,
     ax: Axes | None = None,
 ) -> Axes:
-    """The sensors to blame for a row's distance: by default, for the row where it is greatest.
+    """Each sensor's contribution to a row's distance, by default the greatest distance.
 
-    Rows count from 0, on through all the reports, which must have been made with `top_sensors`.
+    Rows count from 0 across all the reports, which must have been made with `top_sensors`.
     """
     _style.check_top(top)
     series = ReportSeries(reports)
     if row is None:
         if not series.n_scored:
-            return _style.show_message(_style.get_axes(ax), NOT_SCORED)
+            return _style.show_message(ax, NOT_SCORED)
         row = series.worst_row()
     if not (isinstance(row, Integral) and 0 <= row < len(series)):
         raise InvalidArgumentError(
             f"row is {quote(row)}; the reports have {len(series)} rows, from 0", "INVALID_OPTION"
         )
     if np.isnan(series.distance[row]):
-        return _style.show_message(_style.get_axes(ax), f"Row {row:,} was not scored.")
+        return _style.show_message(ax, f"Row {row:,} was not scored.")
     report, place = series.locate(row)
     if not report.sensors.size:
         raise InvalidArgumentError(

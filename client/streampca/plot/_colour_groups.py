@@ -1,4 +1,4 @@
-"""What the labels of rows mean for a picture: groups, a quantity, or names of single rows."""
+"""Turns row labels into colour groups, a colour scale, or names for single points."""
 
 import math
 from collections import Counter
@@ -44,7 +44,7 @@ def group_rows(labels: Iterable[object] | None, n_rows: int) -> Grouping:
     together = np.zeros(n_rows, np.intp)
     if labels is None:
         return Grouping((_PLAIN,), together)
-    texts = list(map(_as_text, labels))
+    texts = ["" if not isinstance(x, str) and str(x) in _ABSENT else str(x) for x in labels]
     if len(texts) != n_rows:
         raise InvalidArgumentError(
             f"got {counted(len(texts), 'label')} for {counted(n_rows, 'row')} of scores",
@@ -69,11 +69,6 @@ def group_rows(labels: Iterable[object] | None, n_rows: int) -> Grouping:
     groups += Group(f"({counted(len(counts) - len(common), 'other')})", GREY, "."), _UNLABELLED
     membership = np.array([places.get(text, len(groups) - 1) for text in texts], np.intp)
     return Grouping(tuple(groups), membership)
-
-
-def _as_text(label: object) -> str:
-    text = str(label)
-    return "" if text in _ABSENT and not isinstance(label, str) else text
 
 
 def _as_numbers(texts: Iterable[str]) -> dict[str, float]:

@@ -40,21 +40,14 @@ def control_chart(
     values = series.column(statistic)
     limits = np.where(np.isnan(values), np.nan, series.column(f"{statistic}_limit"))
 
-    rows, heights = _min_max_decimate(values)
+    rows, heights = _decimate(values)
     # A row with no scored neighbour has no line to show it.
     is_gap = np.pad(np.isnan(heights), 1, constant_values=True)
     is_alone = (is_gap[:-2] & is_gap[2:]).tolist()
     ax.plot(rows, heights, ".-", color=_style.BLUE, lw=0.8, ms=3, markevery=is_alone)
-    (alarms,) = ax.plot(
-        *_min_max_decimate(np.where(series.alarm, values, np.nan)),
-        "o",
-        color=_style.RED,
-        ms=2.5,
-        mew=0,
-    )
-    (limit,) = ax.plot(
-        *_min_max_decimate(limits), "--", color=_style.INK, lw=1, drawstyle="steps-mid"
-    )
+    alarmed = np.where(series.alarm, values, np.nan)
+    (alarms,) = ax.plot(*_decimate(alarmed), "o", color=_style.RED, ms=2.5, mew=0)
+    (limit,) = ax.plot(*_decimate(limits), "--", color=_style.INK, lw=1, drawstyle="steps-mid")
 
     ax.set(xlabel="Row", ylabel=_TITLES[statistic])
     _keep_limit_in_view(ax, values, limits)
@@ -66,8 +59,8 @@ def control_chart(
     return ax
 
 
-def _min_max_decimate(values: Array) -> tuple[Array, Array]:
-    """Rows and their values. Of very many, each stretch's extremes, so that no spike is lost."""
+def _decimate(values: Array) -> tuple[Array, Array]:
+    """Rows and values. A long series keeps each bucket's extremes, so that no spike is lost."""
     rows = np.arange(len(values))
     if len(values) > 2 * _BUCKETS:
         width = -(-len(values) // _BUCKETS)
@@ -80,7 +73,7 @@ def _min_max_decimate(values: Array) -> tuple[Array, Array]:
 
 
 def _keep_limit_in_view(ax: Axes, values: Array, limits: Array) -> None:
-    """A fault can be thousands of times the limit, which a linear axis would press flat."""
+    """A fault can be thousands of times the limit, which a linear axis would flatten."""
     usable = limits[np.isfinite(limits) & (limits > 0)]
     if usable.size and np.nanmax(values) > 10 * (typical := np.median(usable)):
         threshold = 10 ** np.floor(np.log10(typical))
@@ -89,7 +82,7 @@ def _keep_limit_in_view(ax: Axes, values: Array, limits: Array) -> None:
         top = 2 * np.max(values[np.isfinite(values)], initial=usable.max())
         powers = np.arange(np.log10(threshold), np.log10(top))
         stride = -(-len(powers) // 6)
-        # With ticks far apart, the one at the knee would collide with zero.
+        # With ticks far apart, the one at the threshold would collide with zero.
         ax.set_yticks([0, *10 ** powers[stride - 1 :: stride]])
         ax.yaxis.set_major_formatter("{x:,g}")
         ax.set_ylim(top=top)

@@ -1,7 +1,6 @@
 """Reports in order, read as one series of rows that counts from 0."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -28,14 +27,10 @@ class ReportSeries:
         return np.concatenate([np.empty(0), *parts])
 
     def locate(self, row: int) -> tuple[Report, int]:
-        """The report that holds a row, and the row's place in it."""
+        """The report that holds a row, and the row's index in it."""
         starts = np.cumsum([0, *map(len, self.reports)])
         index = int(np.searchsorted(starts, row, side="right")) - 1
         return self.reports[index], row - int(starts[index])
 
     def worst_row(self) -> int:
         return int(np.nanargmax(self.distance))
-
-    def top_sensors(self) -> list[Any]:
-        """For each alarm that names sensors, the first."""
-        return [name for each in self.reports for name in each.sensors[each.alarm, :1].flat]

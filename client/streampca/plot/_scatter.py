@@ -1,4 +1,4 @@
-"""Rows as points, in the colours and shapes of their labels."""
+"""Draws rows as a scatter plot, with a colour and a marker for each label."""
 
 from collections.abc import Iterable
 
@@ -31,9 +31,9 @@ def draw_points(
     *,
     is_background: bool = False,
 ) -> list[str]:
-    """Draw the points and their key, and return remarks on what is not shown.
+    """Draw the points and their legend, and return notes on what is not shown.
 
-    As the backdrop of a biplot, they are paler, and the key leaves room for a scale on the right.
+    In the background of a biplot they are paler, and the legend leaves room for the right axis.
     """
     grouping = group_rows(labels, len(points))
     usable = np.flatnonzero(np.isfinite(points).all(axis=1))
@@ -73,7 +73,7 @@ def draw_points(
 
 
 def _downsample(points: Array, membership: Rows, usable: Rows) -> Rows:
-    """A shuffled sample, with a row of each group from every cell of a grid where it has any."""
+    """A shuffled sample that keeps one row of each group in every grid cell that has any."""
     rows = np.random.default_rng(0).permutation(usable)
     if len(rows) <= MAX_POINTS:
         return rows

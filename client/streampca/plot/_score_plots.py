@@ -1,4 +1,4 @@
-"""The plane of two components: scores, and the biplot."""
+"""The score plot and the biplot."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -31,10 +31,10 @@ def scores(
 ) -> Axes:
     """Rows on two components, by default (1, 2), or on a single one against the row number.
 
-    Both axes have the same scale, unless that would press the points into a line.
+    Both axes have the same scale, unless that would flatten the points into a line.
     """
     if not _style.n_varying(model):
-        return _style.show_message(_style.get_axes(ax), _style.NO_VARIANCE)
+        return _style.show_message(ax, _style.NO_VARIANCE)
     if components is None:
         components = (1, 2)[: _style.n_varying(model)]
     indices = _indices(model, components, sizes=(1, 2))
@@ -71,9 +71,7 @@ def biplot(
     """
     _style.check_top(top)
     if _style.n_varying(model) < 2:
-        return _style.show_message(
-            _style.get_axes(ax), "A biplot needs two components with variance."
-        )
+        return _style.show_message(ax, "A biplot needs two components with variance.")
     indices = _indices(model, components, sizes=(2,))
     points = np.empty((0, 2)) if scores is None else _read_scores(model, scores)[:, indices]
     ax = _style.get_axes(ax, _BIPLOT_SIZE)
@@ -84,7 +82,7 @@ def biplot(
         arrows = arrows * np.sqrt(model.explained_variance[indices])
     lengths = np.hypot(*arrows.T)
     shown = largest(lengths / lengths.max(), top)
-    # The arrows reach about as far as the points, so that neither is crammed into the middle.
+    # Arrows are scaled to the extent of the points, so that neither is squeezed into the middle.
     reach = np.abs(points[np.isfinite(points).all(axis=1)]).max(initial=0)
     stretch = 0.75 * reach / lengths.max() if reach else 1.0
     names = AnnotationLayout(ax)

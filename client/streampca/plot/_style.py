@@ -1,4 +1,4 @@
-"""The look that all the pictures share. None of it touches matplotlib's global settings."""
+"""Colours, axes, legends and argument checks shared by all plots. No global setting changes."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -15,7 +15,7 @@ from streampca._client.results.display import percent
 from streampca._client.results.model import Model
 from streampca._core.errors import InvalidArgumentError, quote
 
-# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+# Okabe and Ito's colours, which are distinguishable with the common kinds of colour blindness.
 PALETTE: Final = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"
 BLUE, RED = PALETTE[0], PALETTE[5]
 INK, GREY, FAINT = "#222222", "#999999", "#E3E3E3"
@@ -27,7 +27,7 @@ NO_VARIANCE: Final = "The rows do not vary."
 
 def get_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     if ax is None:
-        # Only here, since pyplot picks a window system and keeps its figures alive.
+        # Imported only here, since pyplot picks a window system and keeps its figures alive.
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
@@ -36,15 +36,16 @@ def get_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     return ax
 
 
-def show_message(ax: Axes, text: str) -> Axes:
+def show_message(ax: Axes | None, text: str) -> Axes:
     """Say why there is nothing to draw."""
+    ax = get_axes(ax)
     ax.text(0.5, 0.5, text, ha="center", va="center", transform=ax.transAxes)
     ax.set_axis_off()
     return ax
 
 
 def add_note(ax: Axes, *lines: str) -> None:
-    """Say above the axes what they show, or leave out."""
+    """A note above the axes on what they show or leave out."""
     ax.set_title("\n".join(filter(None, lines)), loc="left", fontsize="small", color="#555555")
 
 
@@ -65,7 +66,7 @@ def font_size() -> float:
 
 
 def shift(ax: Axes, right: float, up: float = 0) -> Transform:
-    """A move by multiples of the font size."""
+    """An offset in multiples of the font size."""
     inches = font_size() / 72
     return ScaledTranslation(right * inches, up * inches, ax.figure.dpi_scale_trans)
 
