@@ -1,0 +1,87 @@
+"""fit and partial-fit."""
+
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Annotated
+
+from typer import Option
+
+from streampca._cli.connection import connect, find_model
+from streampca._cli.options import (
+    STANDARD_STREAM,
+    AsJson,
+    ConnectionOptions,
+    InputFile,
+    ModelId,
+    NewId,
+    ReadOptions,
+    Recipe,
+    Replace,
+    default_id,
+)
+from streampca._cli.terminal import echo, printable
+
+
+def fit(
+    file: InputFile = STANDARD_STREAM,
+    *,
+    model_id: NewId = None,
+    replace: Replace = False,
+    as_json: AsJson = False,
+    recipe: Recipe,
+    read_options: ReadOptions,
+    connection: ConnectionOptions,
+) -> None:
+    """Make a model from a table, and show it."""
+    model_id = default_id(file) if model_id is None else model_id
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        # A private server starts in the background, while the file is read.
+        client = pool.submit(stack.enter_context, connect(connection))
+        from streampca._cli.client_side_fit import fit_table
+        from streampca._cli.model_display import note_gaps, print_model
+        from streampca._cli.table_io.reader import open_table
+
+        with open_table(file, read_options, None, missing=recipe.missing, learn=True) as table:
+            model = fit_table(client, model_id, table, recipe, replace=replace)
+        note_gaps(model.gaps)
+        left_out = [table.source.name(column) for column in table.selection.labels]
+        print_model(model, as_json=as_json, left_out=left_out)
+
+
+def partial_fit(
+    model_id: ModelId,
+    file: InputFile = STANDARD_STREAM,
+    *,
+    follow: Annotated[
+        bool, Option("--follow", help="Keep rows as they come, and not only once all have.")
+    ] = False,
+    as_json: AsJson = False,
+    recipe: Recipe,
+    read_options: ReadOptions,
+    connection: ConnectionOptions,
+) -> None:
+    """Add a table's rows to a model, which is made if there is none."""
+    with connect(connection) as pca:
+        from streampca._cli.model_display import note_gaps, print_json
+        from streampca._cli.table_io.reader import open_table
+        from streampca._client.results.display import counted
+        from streampca._core.gaps import NO_GAPS
+
+        info = find_model(pca, model_id)
+        with open_table(
+            file, read_options, info, missing=recipe.missing, learn=True, follow=follow
+        ) as table:
+            gaps, keywords = NO_GAPS, recipe.keywords()
+            # Each call is atomic, so without --follow the table counts in full or not at all.
+            for rows in table.rows() if follow else [table.rows()]:
+                done = pca.partial_fit(
+                    model_id, rows, feature_names=table.feature_names, **keywords
+                )
+                gaps = gaps.plus(done.gaps)
+        note_gaps(gaps)
+        if as_json:
+            print_json(dataclasses.replace(done, gaps=gaps))
+        else:
+            total = counted(done.n_samples, "row")
+            echo(f"Model {printable(model_id)}, revision {done.revision}: {total} in all")
