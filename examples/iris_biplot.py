@@ -7,8 +7,7 @@ from matplotlib import pyplot as plt
 from sklearn.datasets import load_iris
 
 import streampca
-from streampca import plot
-from streampca._client.results import display
+from streampca import display, plot
 
 iris = load_iris()
 

@@ -12,7 +12,7 @@ from streampca_server.settings import DEFAULT_STORE
 from streampca_server.storage.backup import copy_store
 from streampca_server.storage.database import is_url, open_database
 from streampca_server.storage.sqlite import Sqlite, sync_directory
-from streampca_server.usage import DiscreetParser
+from streampca_server.usage import RedactingParser
 
 
 def backup(store: str, directory: Path) -> str:
@@ -53,7 +53,7 @@ def _directory(text: str) -> Path:
 
 
 def main() -> None:
-    parser = DiscreetParser(prog="streampca-store", description=__doc__)
+    parser = RedactingParser(prog="streampca-store", description=__doc__)
     commands = parser.add_subparsers(required=True)
     for action in (backup, restore):
         command = commands.add_parser(

@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, CliSettingsSource, CliSuppress, SettingsConfigDict
 
 from streampca._wire.addresses import is_loopback
-from streampca_server.usage import DiscreetParser
+from streampca_server.usage import RedactingParser
 
 DEFAULT_STORE = str(user_data_path("streampca"))
 # Set by the parent of `--workers`, and not by people.
@@ -103,8 +103,8 @@ class Settings(BaseSettings):
 
     @classmethod
     def from_command_line(cls) -> Self:
-        parser = DiscreetParser("streampca-server", description=cls.__doc__, allow_abbrev=False)
-        flags: CliSettingsSource[DiscreetParser] = CliSettingsSource(
+        parser = RedactingParser("streampca-server", description=cls.__doc__, allow_abbrev=False)
+        flags: CliSettingsSource[RedactingParser] = CliSettingsSource(
             cls, root_parser=parser, cli_parse_args=True
         )
         return cls(_cli_settings_source=flags)  # type: ignore[call-arg]

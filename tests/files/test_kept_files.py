@@ -117,3 +117,18 @@ def test_pickled_estimators_answer_and_go_on_learning(kept):
     forgetting = load(kept, "estimator_forgetting").partial_fit(TALL[40:])
     assert_near(forgetting.mean_, np.average(TALL, axis=0, weights=faded(60, 25)))
     assert forgetting.components_.dtype == np.float32
+
+
+def test_new_pickles_name_nothing_private(kept):
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            if module.startswith("streampca"):
+                assert module in ("streampca", "streampca.sklearn", "streampca.dask")
+                assert name in sys.modules[module].__all__
+                found.add(name)
+            return super().find_class(module, name)
+
+    found = set()
+    for path in kept.glob("*.pickle"):
+        Recorder(io.BytesIO(pickle.dumps(load(kept, path.stem)))).load()
+    assert {"PCA", "Model", "Report", "Scores", "Options", "NotFoundError"} <= found

@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from streampca._client.results.display import as_html, as_text, percent
+from streampca._client.results.display import percent
+from streampca.display import as_html, as_text
 from tests.plot.looking import AWKWARD_NAMES
 from tests.support.data import B, correlated
 

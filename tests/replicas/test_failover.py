@@ -51,9 +51,8 @@ def test_calls_take_turns(pca, proxies, model_id):
 
 
 def test_a_dead_replica_costs_no_call_and_gets_its_turns_back(
-    client_kind, replicas, proxies, model_id, monkeypatch
+    client_kind, replicas, proxies, model_id
 ):
-    monkeypatch.setattr("streampca._client.calls.session._EJECTION_SECONDS", 0.2)
     with Proxy(replicas[0].address) as gone:
         proxies[0].target = gone.address
     addresses = ",".join(proxy.address for proxy in proxies)

@@ -258,7 +258,7 @@ def _nothing_changes(stub, models):
 
 def test_the_table_covers_every_rpc():
     covered = {method for methods, *_ in CASES for method in methods}
-    assert covered | {"CallStream"} == set(
+    assert covered | {"CallStream", "CheckAccess"} == set(
         pb.DESCRIPTOR.services_by_name["PcaService"].methods_by_name
     )
 

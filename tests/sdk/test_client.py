@@ -151,8 +151,7 @@ def test_no_protobuf_object_is_returned(pca, model_id, frame):
         pca.delete_model(model_id),
     ]
     modules = {type(part).__module__ for part in parts_of(results)}
-    ours = {"streampca.gaps", "streampca.model", "streampca.options", "streampca.scores"}
-    assert modules == {"builtins", "datetime", "numpy", *ours}
+    assert modules == {"builtins", "datetime", "numpy", "streampca"}
 
 
 def test_both_clients_have_the_same_documented_methods():

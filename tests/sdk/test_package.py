@@ -1,11 +1,14 @@
 """The SDK as a dependency: what it imports, its types and its examples."""
 
+import ast
 import doctest
 import importlib
 import pkgutil
 import re
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import streampca
 import streampca_server
@@ -72,3 +75,14 @@ def test_the_examples_in_docstrings():
     ]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name.lstrip("_")
+        for package in (streampca, streampca_server)
+        for path in Path(package.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

@@ -160,3 +160,15 @@ def test_a_bad_list_of_tokens_keeps_the_server_shut(tmp_path, content, complaint
     said = failed_start(tmp_path / "store", f"--tokens-file={file}")
     assert complaint in said
     assert SECRET not in said
+
+
+def test_check_access_tells_each_scope(server):
+    def client(token):
+        return streampca.Client(server.address, credentials=streampca.Credentials(token=token))
+
+    with client(WRITE) as writer, client(READ) as reader, client("x" * 16) as stranger:
+        assert writer.check_access(write=True) is reader.check_access() is None
+        with pytest.raises(streampca.PermissionDeniedError):
+            reader.check_access(write=True)
+        with pytest.raises(streampca.UnauthenticatedError):
+            stranger.check_access()

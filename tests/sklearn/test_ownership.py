@@ -116,7 +116,7 @@ def test_what_is_stored_keeps_the_options_and_the_signs(X, client, model_id):
     assert_allclose(client.transform(model_id, X), ours.transform(X), atol=1e-9)
 
 
-def test_a_pickle_outlives_its_process_and_its_private_server(X, tmp_path):
+def test_no_server_is_started_and_a_pickle_outlives_its_process(X, tmp_path):
     np.save(tmp_path / "X.npy", X)
     script = """
 import pathlib, pickle, numpy, psutil
@@ -130,7 +130,7 @@ print(len(psutil.Process().children()))
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True
     )
-    assert (done.stdout, done.stderr) == (b"1\n", b"")
+    assert (done.stdout, done.stderr) == (b"0\n", b"")
     assert {each.name for each in tmp_path.iterdir()} == {"X.npy", "pickle"}
 
     ours = pickle.loads((tmp_path / "pickle").read_bytes())

@@ -3,7 +3,6 @@
 from concurrent.futures import Future
 
 from streampca._cli.connection import find_model
-from streampca._cli.options import Recipe
 from streampca._cli.table_io.reader import InputTable
 from streampca._client import tables
 from streampca._client.blocking.client import Client
@@ -15,10 +14,10 @@ from streampca._core.options import Options
 
 
 def fit_table(
-    client: Future[Client], model_id: str, table: InputTable, recipe: Recipe, *, replace: bool
+    client: Future[Client], model_id: str, table: InputTable, options: Options, *, replace: bool
 ) -> Model:
-    keywords = recipe.keywords()
-    buffer, is_checked = RowBuffer(table.feature_names, Options(**keywords)), False
+    keywords = options.given()
+    buffer, is_checked = RowBuffer(table.feature_names, options), False
     for rows in table.rows():
         # A call that is bound to fail does so as soon as the server is up, not after a long file.
         if client.done() and not is_checked:

@@ -54,7 +54,7 @@ def with_default_names(model: Model) -> Model:
     """With x1, x2 and so on for a model without names, since the command line counts from 1."""
     if model.feature_names:
         return model
-    width = model.n_features // (1 + (model.options.lags or 0))
+    width = model.options.n_columns(model.n_features)
     places = (divmod(index, width) for index in range(model.n_features))
     names = (default_name(column) + (f"[t-{lag}]" if lag else "") for lag, column in places)
     return dataclasses.replace(model, feature_names=tuple(names))

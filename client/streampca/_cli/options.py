@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from streampca._cli.errors import UsageError
+from streampca._core.options import SPECS, Options
 
 STANDARD_STREAM = Path("-")
 
@@ -56,6 +57,12 @@ def _count_or_share(text: str) -> int | float:
         ) from None
 
 
+def _valid_word(name: str, word: str) -> str:
+    if not SPECS[name].is_valid(word):
+        raise BadParameter(f"got {word!r}; give {SPECS[name].allowed}")
+    return word
+
+
 def _delimiter(text: str) -> str:
     character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
     if len(character.encode()) != 1 or character in '"\r\n':
@@ -69,12 +76,6 @@ def _encoding(name: str) -> str:
     except LookupError:
         raise BadParameter(f"got {name!r}; give a name such as cp1252 or utf-16") from None
     return name
-
-
-class Missing(StrEnum):
-    REFUSE = "refuse"
-    SKIP = "skip"
-    IMPUTE = "impute"
 
 
 class DecimalMark(StrEnum):
@@ -106,38 +107,6 @@ class Version:
     @property
     def is_given(self) -> bool:
         return self.revision is not None or self.tag is not None
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The SDK's options. None leaves one unsaid."""
-
-    n_components: Annotated[
-        float | None,
-        _model(
-            "A count such as 2, or a share of the variance such as 0.95. All by default.",
-            "--components",
-            "-k",
-            parser=_count_or_share,
-            metavar="K",
-        ),
-    ] = None
-    standardize: Annotated[
-        bool | None, _model("Divide each column by its standard deviation.", "--standardize")
-    ] = None
-    whiten: Annotated[bool | None, _model("Scale scores to unit variance.", "--whiten")] = None
-    half_life: Annotated[
-        float | None, _model("Halve a row's weight after this many more.", metavar="ROWS")
-    ] = None
-    lags: Annotated[int | None, _model("Append this many earlier rows to each.", metavar="N")] = (
-        None
-    )
-    missing: Annotated[
-        Missing | None, _model("What to do with rows that have gaps. Refuse by default.")
-    ] = None
-
-    def keywords(self) -> dict[str, Any]:
-        return vars(self) | {"missing": self.missing and self.missing.value}
 
 
 @dataclass(frozen=True)
@@ -174,6 +143,22 @@ class ReadOptions:
     transpose: Annotated[bool, _layout("Each line is a feature.", "--transpose")] = False
 
 
+def _model_option(name: str) -> inspect.Parameter:
+    """The flag for one of a model's options, made from its declaration."""
+    spec, flags = SPECS[name], [f"--{name.replace('_', '-')}"]
+    kind, settings = type(spec.default), dict[str, Any]()
+    text = spec.help.capitalize()
+    if name == "n_components":
+        flags, settings = ["--components", "-k"], {"parser": _count_or_share, "metavar": "K"}
+    elif kind is str:
+        settings = {"parser": functools.partial(_valid_word, name), "metavar": "WORD"}
+        text += f": {spec.allowed}"
+    annotation = Annotated[kind | None, _model(f"{text}.", *flags, **settings)]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
 def expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Expand each dataclass parameter into one option per field, and rebuild it for the call."""
     own = inspect.signature(command).parameters.values()
@@ -183,7 +168,10 @@ def expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     flat = [each for each in own if each.name not in groups]
     for group in groups.values():
         fields = inspect.signature(group).parameters.values()
-        flat += [each.replace(kind=each.KEYWORD_ONLY) for each in fields]
+        flat += [
+            _model_option(each.name) if group is Options else each.replace(kind=each.KEYWORD_ONLY)
+            for each in fields
+        ]
 
     @functools.wraps(command)
     def gathered(**given: Any) -> None:

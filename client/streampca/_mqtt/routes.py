@@ -2,21 +2,40 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    create_model,
+)
 
 from streampca._core.columns import Columns
 from streampca._core.limits import check_name
-from streampca._core.options import Missing, Options
+from streampca._core.options import SPECS, Options
 from streampca._mqtt.topics import PLACEHOLDER, check_filter, wildcards
 
 # Sensors come in mixed units, and SPE says nothing unless some directions are discarded.
 _FOR_NEW_MODELS = {"standardize": True, "n_components": 0.9}
 # With less, the total weight never reaches the 20 rows that scoring needs, so nothing alarms.
 _SHORTEST_HALF_LIFE = 7
-_OPTIONS = {"n_components", "standardize", "half_life", "lags", "missing"}
+# Whitening does not change an alarm, so a route does not offer it.
+_OPTIONS: dict[str, Any] = {
+    name: (
+        int | float | None if name == "n_components" else Options.__annotations__[name],
+        Field(
+            default=None,
+            description=f"{spec.help}; {_FOR_NEW_MODELS.get(name, spec.default)} for a new model",
+        ),
+    )
+    for name, spec in SPECS.items()
+    if name != "whiten"
+}
+_ModelOptions: Any = create_model("_ModelOptions", **_OPTIONS)
 
 
-class Route(BaseModel):
+class Route(_ModelOptions):  # type: ignore[misc]
     model_config = ConfigDict(extra="forbid")
 
     topic: Annotated[str, AfterValidator(check_filter)] | None = Field(
@@ -52,19 +71,6 @@ class Route(BaseModel):
         default=0.01, ge=1e-9, le=0.5, description="the share of healthy readings that may alarm"
     )
     top_sensors: NonNegativeInt = Field(default=3, description="how many sensors an alarm names")
-    n_components: int | float | None = Field(
-        default=None, description="a count, or a share of the variance; 0.9 for a new model"
-    )
-    standardize: bool | None = Field(
-        default=None, description="true or false; true for a new model"
-    )
-    half_life: float | None = Field(
-        default=None, description="the number of readings after which one weighs half"
-    )
-    lags: int | None = Field(default=None, description="how many earlier readings join each one")
-    missing: Missing | None = Field(
-        default=None, description="what becomes of a reading that lacks a sensor"
-    )
 
     @property
     def filter(self) -> str:
@@ -85,7 +91,7 @@ class Route(BaseModel):
         return {entry.partition("=")[0]: entry.split("=", 1)[-1] for entry in self.fields}
 
     def options(self, *, for_new_model: bool) -> dict[str, Any]:
-        given = self.model_dump(include=_OPTIONS, exclude_none=True)
+        given: dict[str, Any] = self.model_dump(include=set(_OPTIONS), exclude_none=True)
         return _FOR_NEW_MODELS | given if for_new_model else given
 
     def model_id(self, topic: str, device: str) -> str:

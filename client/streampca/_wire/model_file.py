@@ -86,8 +86,7 @@ def read(file: IO[bytes]) -> ModelFile:
         width = options.n_features(columns.count)
         if (n_samples := value_in(fields, "n_samples", int)) < 1:
             raise ValueError(f"its n_samples is {quote(n_samples)}")
-        if (moments := decode_moments(fields)).n_features != width:
-            raise ValueError(f"its mean has {moments.n_features:,} columns, not {width:,}")
+        array_in(fields, "mean", width)
         series = {}
         for index, name in enumerate(_texts(fields, "series")):
             if name:
@@ -99,7 +98,7 @@ def read(file: IO[bytes]) -> ModelFile:
         return ModelFile(
             options,
             columns,
-            moments,
+            decode_moments(fields),
             array_in(fields, "components", None, width),
             array_in(fields, "dormant", None, width),
             list(series.values()),

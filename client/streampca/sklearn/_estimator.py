@@ -37,10 +37,10 @@ class PCA(FittedTransformer, BaseEstimator):  # type: ignore[misc]
     `n_components` is a count, a share of the variance, "mle", or None for all. `standardize`
     divides each column by its standard deviation, and `half_life` forgets old rows.
 
-    It solves in this process. With `model_id` it also keeps the model on `server`, which is an
-    address or several. That defaults to STREAMPCA_SERVER, and then to a private server that lasts
-    as long as this process. Only this object writes the model: never a clone, a copy or a pickle of
-    it. `fit` overwrites a model that others have written to only with `replace`.
+    `server` is an address, or several, and defaults to STREAMPCA_SERVER. With neither, this process
+    computes the components. With `model_id` the model is also stored, on a private server if none
+    is named, and only by this object: never by a clone, a copy or a pickle of it. `fit` overwrites
+    a model that others have written to only with `replace`.
 
     `credentials` are the SDK's. A copy or a pickle leaves their `token` out, so give workers in
     other processes a `token_file`, or use the environment.
@@ -150,7 +150,7 @@ class PCA(FittedTransformer, BaseEstimator):  # type: ignore[misc]
         return vars(self)[name]
 
     def __getstate__(self) -> dict[str, Any]:
-        # A copy does not share the stored model, so it has to take that one's signs now.
+        # Solved now, it can answer where there is no server. If it cannot be, nothing is lost.
         with suppress(Error):
             hasattr(self, "components_")
         saved = dict(super().__getstate__())
@@ -163,7 +163,7 @@ class PCA(FittedTransformer, BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, saved: dict[str, Any]) -> None:
         super().__setstate__(saved)
         # Release 0.1.0 had the other name.
-        if encoded := self.__dict__.pop("_state", None) or saved.get("_state"):
+        if encoded := self.__dict__.pop("_ledger", None) or vars(self).get("_state"):
             self._state = EstimatorState.decode(encoded)
 
     def __sklearn_clone__(self) -> Any:
@@ -238,7 +238,7 @@ class PCA(FittedTransformer, BaseEstimator):  # type: ignore[misc]
         )
 
     def _solve(self, state: EstimatorState) -> Model:
-        model = state.solve()
+        model = state.solve(self._server())
         if not self._counts_itself:
             return model
         if self.n_components != "mle":

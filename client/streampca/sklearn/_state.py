@@ -1,7 +1,7 @@
 """What an estimator has learned: the moments of its rows, and the stored model that mirrors them.
 
 The estimator holds its own moments, so it depends on nothing that a server keeps. Without a model
-ID it solves them in its own process, and no worker, however it ends, can leave a model behind.
+ID nothing is stored, and no worker, however it ends, can leave a model behind.
 """
 
 import io
@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streampca._client.calls.payload import DeferredPayload
+from streampca._client.calls.row_buffer import Payload
 from streampca._client.results.model import Model
 from streampca._core.arrays import Array
 from streampca._core.blocks import dense_blocks
@@ -86,12 +88,15 @@ class EstimatorState:
         else:
             self._catch_up(self.location)
 
-    def solve(self) -> Model:
+    def solve(self, server: Server) -> Model:
         if self.location is not None:
             # A stored model has steady signs. If it has moved on or gone, the moments still serve.
             with suppress(NotFoundError):
                 client = self.location.server.client()
                 return client.get_model(self.location.model_id, revision=self.revision)
+        if server.addresses:
+            moments = DeferredPayload(lambda options: Payload(self.moments(), (), options))
+            return server.client().decompose(moments, **self.options.given())
         definition = Definition(self.options, self.columns)
         return Model.of(definition, decompose(self.moments(), self.options))
 

@@ -75,6 +75,8 @@ class Permit:
     def __init__(self, controller: AdmissionController, kind: str) -> None:
         self._controller, self._kind = controller, kind
         self._held: dict[str, int] = {}
+        # That of the call within which this one is served, if any.
+        self._outer = current_permit.get(None)
         self._is_sending = self._is_closed = False
         controller.open[kind] += 1
 
@@ -84,7 +86,7 @@ class Permit:
         growth = nbytes - self._held.get(purpose, 0)
         if not growth or self._is_closed:
             return
-        is_alone = controller.held_bytes == sum(self._held.values())
+        is_alone = controller.held_bytes == self._own_bytes()
         if (
             may_refuse
             and growth > 0
@@ -104,6 +106,9 @@ class Permit:
     def close(self) -> None:
         if not self._is_sending:
             self._release()
+
+    def _own_bytes(self) -> int:
+        return sum(self._held.values()) + (self._outer._own_bytes() if self._outer else 0)
 
     def _release(self) -> None:
         self._controller.open[self._kind] -= 1

@@ -22,10 +22,11 @@ _READS = {
     *("GetModel", "GetModelInfo", "GetComponents", "GetCovariance", "GetDrift", "ListModels"),
     *("ExportModel", "Decompose", "CallStream"),
 }
-_WRITES_IF: dict[str, Callable[[Any], bool]] = {
-    "Score": lambda request: request.HasField("learning"),
-    "ScoreStream": lambda request: request.header.HasField("learning"),
-    "CheckAccess": lambda request: request.write,
+# These write only if their first request says so.
+_WRITES_IF: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "Score": ("learns", lambda request: request.HasField("learning")),
+    "ScoreStream": ("learns", lambda request: request.header.HasField("learning")),
+    "CheckAccess": ("asks to write", lambda request: request.write),
 }
 
 
@@ -73,11 +74,11 @@ class Caller:
     def authorize(self, rpc: str, first_request: Any = None) -> None:
         """Call it before any request is read, and again with the first."""
         if rpc in _WRITES_IF:
-            self.is_writing = first_request is not None and _WRITES_IF[rpc](first_request)
+            self.is_writing = first_request is not None and _WRITES_IF[rpc][1](first_request)
         else:
             self.is_writing = rpc not in _READS
         if self.is_writing and not self._may_write:
-            what = f"{rpc} that writes" if rpc in _WRITES_IF else rpc
+            what = f"{rpc} that {_WRITES_IF[rpc][0]}" if rpc in _WRITES_IF else rpc
             raise PermissionDeniedError(f"{what} needs a token with write scope", "READ_ONLY_TOKEN")
 
 

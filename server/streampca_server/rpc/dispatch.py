@@ -131,7 +131,7 @@ class Dispatcher:
                 transport.caller.authorize(method.name, request)
             return request
 
-        current_permit.set(permit)
+        token = current_permit.set(permit)
         self._request_streams.add(requests := RequestStream(read))
         try:
             outcome = method.run(requests if method.takes_stream else await requests.only())
@@ -142,4 +142,5 @@ class Dispatcher:
                     await transport.write(permit, reply)
         finally:
             self._request_streams.discard(requests)
+            current_permit.reset(token)
             permit.close()

@@ -16,11 +16,11 @@ from streampca._cli.options import (
     ModelId,
     NewId,
     ReadOptions,
-    Recipe,
     Replace,
     default_id,
 )
 from streampca._cli.terminal import echo, printable
+from streampca._core.options import Options
 
 
 def fit(
@@ -29,7 +29,7 @@ def fit(
     model_id: NewId = None,
     replace: Replace = False,
     as_json: AsJson = False,
-    recipe: Recipe,
+    options: Options,
     read_options: ReadOptions,
     connection: ConnectionOptions,
 ) -> None:
@@ -42,8 +42,8 @@ def fit(
         from streampca._cli.model_display import note_gaps, print_model
         from streampca._cli.table_io.reader import open_table
 
-        with open_table(file, read_options, None, missing=recipe.missing, learn=True) as table:
-            model = fit_table(client, model_id, table, recipe, replace=replace)
+        with open_table(file, read_options, None, missing=options.missing, learn=True) as table:
+            model = fit_table(client, model_id, table, options, replace=replace)
         note_gaps(model.gaps)
         left_out = [table.source.name(column) for column in table.selection.labels]
         print_model(model, as_json=as_json, left_out=left_out)
@@ -57,7 +57,7 @@ def partial_fit(
         bool, Option("--follow", help="Keep rows as they come, and not only once all have.")
     ] = False,
     as_json: AsJson = False,
-    recipe: Recipe,
+    options: Options,
     read_options: ReadOptions,
     connection: ConnectionOptions,
 ) -> None:
@@ -70,9 +70,9 @@ def partial_fit(
 
         info = find_model(pca, model_id)
         with open_table(
-            file, read_options, info, missing=recipe.missing, learn=True, follow=follow
+            file, read_options, info, missing=options.missing, learn=True, follow=follow
         ) as table:
-            gaps, keywords = NO_GAPS, recipe.keywords()
+            gaps, keywords = NO_GAPS, options.given()
             # Each call is atomic, so without --follow the table counts in full or not at all.
             for rows in table.rows() if follow else [table.rows()]:
                 done = pca.partial_fit(

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from streampca._cli.atomic_write import open_output
 from streampca._cli.connection import connect
 from streampca._cli.errors import UsageError
 from streampca._cli.options import (
@@ -19,6 +18,7 @@ from streampca._cli.options import (
     ReadOptions,
     Version,
 )
+from streampca._cli.output import open_output
 from streampca._cli.terminal import echo, note
 
 _PICTURE_FORMATS = "png", "jpg", "jpeg", "pdf", "svg"

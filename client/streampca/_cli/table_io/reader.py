@@ -48,7 +48,7 @@ class InputTable:
 
 def input_columns(model: Model | ModelInfo) -> Columns:
     """The columns that rows must have, which are the model's without the lagged ones."""
-    count = model.n_features // (1 + (model.options.lags or 0))
+    count = model.options.n_columns(model.n_features)
     return Columns(count, (model.feature_names or ())[:count])
 
 

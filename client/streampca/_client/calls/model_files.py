@@ -4,12 +4,12 @@ import io
 import os
 import shutil
 import tempfile
-import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TypeGuard
 
+from streampca._client.atomic_file import replacing, sync
 from streampca._client.calls.arguments import request_id_or_new, revision_fields
 from streampca._client.calls.models import read_model
 from streampca._client.calls.session import Session
@@ -41,7 +41,10 @@ def export_model(
     request = pb.ExportModelRequest(**revision_fields(model_id, revision, tag))
     with ExitStack() as stack:
         if _is_path(path) and (os.path.isfile(path) or not os.path.exists(path)):
-            return (yield from _download_over(session, request, Path(path), timeout))
+            file = stack.enter_context(replacing(Path(path)))
+            exported = yield from _download(session, request, file, timeout)
+            yield Compute(lambda: sync(file))
+            return exported
         target = _opened(stack, path, "wb")
         spool = stack.enter_context(tempfile.SpooledTemporaryFile(16 * CHUNK_BYTES))
         exported = yield from _download(session, request, spool, timeout)
@@ -86,28 +89,6 @@ def import_model(
 
         reply = yield from session.call(lambda: Rpc("ImportModel", messages()), timeout)
     return (yield from read_model(session, reply.model, timeout))
-
-
-def _download_over(
-    session: Session, request: pb.ExportModelRequest, path: Path, timeout: float | None
-) -> Call[int]:
-    path = path.resolve()
-    draft = path.with_name(f".streampca-{uuid.uuid4().hex}")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            revision = yield from _download(session, request, file, timeout)
-            file.flush()
-            yield Compute(lambda: os.fsync(file.fileno()))
-        draft.replace(path)
-    except OSError as error:
-        if error.filename:
-            error.filename = str(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
-    return revision
 
 
 def _download(

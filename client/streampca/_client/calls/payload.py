@@ -24,7 +24,7 @@ FindOptions = Callable[[], Call[Options]]
 
 @dataclass(frozen=True, slots=True)
 class DeferredPayload:
-    """Rows that are summed up where they lie, as on a cluster, once the options are known."""
+    """Rows that the caller summarizes itself, as on a cluster, once the options are known."""
 
     pack: Callable[[Options], Payload]
 

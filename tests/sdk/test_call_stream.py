@@ -1,4 +1,4 @@
-"""A busy client's small calls ride on open streams, and behave as if they did not."""
+"""A busy client's small calls travel on a CallStream, and behave as if they did not."""
 
 import signal
 import subprocess
@@ -13,23 +13,33 @@ from tests.rpc.raw import B_SCORES, wait_until
 from tests.support.data import B
 from tests.support.oracles import assert_is_model_of_b, assert_near
 from tests.support.proxy import Proxy
+from tests.support.scraping import scrape
 
 
-def open_a_line(client, model_id):
-    def has_line():
-        assert_near(client.transform(model_id, B), B_SCORES)
-        return client._endpoints[client.address].lines._idle
+def open_stream(server, client):
+    """Call until one of the client's CallStreams is open."""
 
-    wait_until(has_line)
+    def is_open():
+        for _ in range(5):
+            assert_near(client.transform("b", B), B_SCORES)
+        return scrape(server)["open_calls line"]
+
+    wait_until(is_open)
 
 
 @pytest.fixture
-def own(start_server):
-    """A server that the test may stop, and a client with an open line to it."""
-    server = start_server()
+def server(start_server):
+    """One that the test may stop."""
+    server = start_server("--metrics-listen=127.0.0.1:0")
     with streampca.Client(server.address) as client:
         client.fit("b", B)
-        open_a_line(client, "b")
+    return server
+
+
+@pytest.fixture
+def own(server):
+    with streampca.Client(server.address) as client:
+        open_stream(server, client)
         yield server, client
 
 
@@ -47,11 +57,11 @@ def test_a_deadline_holds_and_its_late_reply_goes_to_nobody(own):
         started = time.monotonic()
         with pytest.raises(streampca.DeadlineExceededError):
             client.transform("b", 2 * B, timeout=0.2)
-        # A line lives for 30 seconds, so it was the deadline that ended the call.
+        # A stream lives for 30 seconds, so it was the deadline that ended the call.
         assert time.monotonic() - started < 20
     finally:
         server.process.send_signal(signal.SIGCONT)
-    open_a_line(client, "b")
+    open_stream(server, client)
 
 
 def test_a_restart_goes_unnoticed(own):
@@ -60,7 +70,7 @@ def test_a_restart_goes_unnoticed(own):
     assert_near(client.transform("b", B), B_SCORES)
 
 
-def test_a_busy_line_does_not_keep_the_server_from_draining(own):
+def test_a_busy_stream_does_not_keep_the_server_from_draining(own):
     server, client = own
     acknowledged = []
 
@@ -78,23 +88,21 @@ def test_a_busy_line_does_not_keep_the_server_from_draining(own):
         assert_is_model_of_b(fresh.get_model("b"), copies=1 + len(acknowledged))
 
 
-def test_a_write_whose_reply_is_lost_counts_once(address, model_id):
-    with Proxy(address) as proxy, streampca.Client(proxy.address) as client:
-        client.fit(model_id, B)
-        open_a_line(client, model_id)
+def test_a_write_whose_reply_is_lost_counts_once(server):
+    with Proxy(server.address) as proxy, streampca.Client(proxy.address) as client:
+        open_stream(server, client)
         proxy.lose_reply()
-        assert client.partial_fit(model_id, B).n_samples == 8
+        assert client.partial_fit("b", B).n_samples == 8
         assert proxy.cuts == 1
-        assert_is_model_of_b(client.get_model(model_id), copies=2)
+        assert_is_model_of_b(client.get_model("b"), copies=2)
 
 
-def test_an_idle_client_holds_no_stream_and_no_thread(address, model_id):
-    with streampca.Client(address) as client:
-        client.fit(model_id, B)
+def test_an_idle_client_holds_no_stream_and_no_thread(server):
+    with streampca.Client(server.address) as client:
         before = set(threading.enumerate())
-        open_a_line(client, model_id)
+        open_stream(server, client)
         wait_until(lambda: set(threading.enumerate()) <= before)
-        assert_near(client.transform(model_id, B), B_SCORES)
+        assert_near(client.transform("b", B), B_SCORES)
 
 
 def test_a_script_that_never_closes_its_client_ends_quietly(address, model_id):
