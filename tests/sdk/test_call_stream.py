@@ -28,7 +28,7 @@ def open_stream(server, client):
 
 
 @pytest.fixture
-def server(start_server):
+def own_server(start_server):
     """One that the test may stop."""
     server = start_server("--metrics-listen=127.0.0.1:0")
     with streampca.Client(server.address) as client:
@@ -37,7 +37,8 @@ def server(start_server):
 
 
 @pytest.fixture
-def own(server):
+def own(own_server):
+    server = own_server
     with streampca.Client(server.address) as client:
         open_stream(server, client)
         yield server, client
@@ -88,7 +89,8 @@ def test_a_busy_stream_does_not_keep_the_server_from_draining(own):
         assert_is_model_of_b(fresh.get_model("b"), copies=1 + len(acknowledged))
 
 
-def test_a_write_whose_reply_is_lost_counts_once(server):
+def test_a_write_whose_reply_is_lost_counts_once(own_server):
+    server = own_server
     with Proxy(server.address) as proxy, streampca.Client(proxy.address) as client:
         open_stream(server, client)
         proxy.lose_reply()
@@ -97,7 +99,8 @@ def test_a_write_whose_reply_is_lost_counts_once(server):
         assert_is_model_of_b(client.get_model("b"), copies=2)
 
 
-def test_an_idle_client_holds_no_stream_and_no_thread(server):
+def test_an_idle_client_holds_no_stream_and_no_thread(own_server):
+    server = own_server
     with streampca.Client(server.address) as client:
         before = set(threading.enumerate())
         open_stream(server, client)

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psycopg
 import pytest
@@ -51,7 +51,7 @@ def commit_as_a_group(location, *bodies):
 
 
 def fill_the_disk(db):
-    if db._dialect.name == "postgresql":
+    with suppress(sqlite3.OperationalError):  # Only PostgreSQL knows this statement.
         db.run(text("DO $$ BEGIN RAISE disk_full; END $$"), {})
     db.run(text("PRAGMA max_page_count = 100"), {})
     db.run(text("UPDATE models SET definition = zeroblob(10000000)"), {})

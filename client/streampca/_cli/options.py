@@ -153,6 +153,8 @@ def _model_option(name: str) -> inspect.Parameter:
     elif kind is str:
         settings = {"parser": functools.partial(_valid_word, name), "metavar": "WORD"}
         text += f": {spec.allowed}"
+    if kind is str:
+        text += f". {spec.default.capitalize()} by default"
     annotation = Annotated[kind | None, _model(f"{text}.", *flags, **settings)]  # type: ignore[valid-type]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

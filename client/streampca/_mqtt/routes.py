@@ -1,6 +1,7 @@
 """A route: which topics feed which models, and how their JSON is read."""
 
-from typing import Annotated, Any, Literal
+import math
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -32,10 +33,13 @@ _OPTIONS: dict[str, Any] = {
     for name, spec in SPECS.items()
     if name != "whiten"
 }
-_ModelOptions: Any = create_model("_ModelOptions", **_OPTIONS)
+if TYPE_CHECKING:
+    from pydantic import BaseModel as _ModelOptions
+else:
+    _ModelOptions = create_model("_ModelOptions", **_OPTIONS)
 
 
-class Route(_ModelOptions):  # type: ignore[misc]
+class Route(_ModelOptions):
     model_config = ConfigDict(extra="forbid")
 
     topic: Annotated[str, AfterValidator(check_filter)] | None = Field(
@@ -91,7 +95,7 @@ class Route(_ModelOptions):  # type: ignore[misc]
         return {entry.partition("=")[0]: entry.split("=", 1)[-1] for entry in self.fields}
 
     def options(self, *, for_new_model: bool) -> dict[str, Any]:
-        given: dict[str, Any] = self.model_dump(include=set(_OPTIONS), exclude_none=True)
+        given = self.model_dump(include=set(_OPTIONS), exclude_none=True)
         return _FOR_NEW_MODELS | given if for_new_model else given
 
     def model_id(self, topic: str, device: str) -> str:
@@ -116,9 +120,10 @@ class Route(_ModelOptions):  # type: ignore[misc]
             Columns(len(names), names).check()
         if self.tag is not None and self.learn != "none":
             raise ValueError("a tag fixes the revision that scores, so it needs learn to be 'none'")
-        if self.half_life is not None and self.half_life < _SHORTEST_HALF_LIFE:
+        options = self.options(for_new_model=False)
+        if (half_life := options.get("half_life", math.inf)) < _SHORTEST_HALF_LIFE:
             raise ValueError(
-                f"half_life is {self.half_life:g}; it counts readings, and scoring needs at least "
+                f"half_life is {half_life:g}; it counts readings, and scoring needs at least "
                 f"{_SHORTEST_HALF_LIFE}"
             )
-        Options(**self.options(for_new_model=False))
+        Options(**options)

@@ -1,6 +1,7 @@
 """Arrays to Matrix messages and back."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,17 @@ def read_vector(values: Sequence[float]) -> Array:
 def row_spans(n_rows: int, row_bytes: int) -> Iterator[slice]:
     """Spans of rows that each fill about one chunk. No rows still make one span."""
     return spans(n_rows, max(1, CHUNK_BYTES // max(row_bytes, 1)))
+
+
+def matrix_messages(
+    kind: Any, header: dict[str, Any], field: str, matrix: Floats, row_bytes: int = 0
+) -> Iterator[Any]:
+    """The requests of a stream: a header, and then the matrix in `field`, a chunk at a time."""
+    yield kind(header=header)
+    for span in row_spans(len(matrix), row_bytes or matrix[:1].nbytes):
+        message = kind()
+        write_matrix(getattr(message, field), matrix[span], data_type_of(matrix))
+        yield message
 
 
 def _bad_matrix(message: pb.Matrix, needed: str, found: int) -> InvalidArgumentError:

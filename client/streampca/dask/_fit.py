@@ -10,11 +10,7 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from streampca._client.blocking.client import Client
-from streampca._client.calls.arguments import (
-    read_names,
-    read_options,
-    request_id_or_new,
-)
+from streampca._client.calls.arguments import read_names, read_options, request_id_or_new
 from streampca._client.calls.payload import DeferredPayload
 from streampca._client.calls.row_buffer import Payload, no_rows
 from streampca._client.results.model import Model

@@ -1,7 +1,7 @@
 """Describing, listing, tagging and deleting models, and letting old entries expire."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from streampca._core.definition import Definition, parse_definition
@@ -68,16 +68,15 @@ class Catalogue:
             self._cache.discard(ModelState, model_id)
             return row.revision
 
-        return await self._store.write(model_id, idempotency.once(model_id, key, remove))
+        return await self._write_once(model_id, key, remove)
 
     async def delete_revision(
         self, model_id: str, revision: int, key: IdempotencyKey | None
     ) -> int:
         check_name("model ID", model_id)
         check_integer("revision", revision)
-        return await self._store.write(
-            model_id,
-            idempotency.once(model_id, key, lambda db: snapshots.delete(db, model_id, revision)),
+        return await self._write_once(
+            model_id, key, lambda db: snapshots.delete(db, model_id, revision)
         )
 
     async def tag(self, ref: RevisionRef, name: str, key: IdempotencyKey | None) -> int:
@@ -91,20 +90,14 @@ class Catalogue:
             if state is None or await self._reader.serve(state):
                 break
         revision = ref.revision or latest.revision
-        return await self._store.write(
-            model_id,
-            idempotency.once(
-                model_id, key, lambda db: snapshots.tag(db, model_id, name, revision, state)
-            ),
+        return await self._write_once(
+            model_id, key, lambda db: snapshots.tag(db, model_id, name, revision, state)
         )
 
     async def untag(self, model_id: str, name: str, key: IdempotencyKey | None) -> int:
         check_name("model ID", model_id)
         _check_tag(name)
-        return await self._store.write(
-            model_id,
-            idempotency.once(model_id, key, lambda db: snapshots.untag(db, model_id, name)),
-        )
+        return await self._write_once(model_id, key, lambda db: snapshots.untag(db, model_id, name))
 
     async def expire(self) -> None:
         def sweep(db: Transaction) -> None:
@@ -113,6 +106,19 @@ class Catalogue:
             snapshots.expire(db, time.time())
 
         await self._store.write(None, sweep)
+
+    async def _write_once(
+        self, model_id: str, key: IdempotencyKey | None, body: Callable[[Transaction], int]
+    ) -> int:
+        """Make a write that returns a revision safe to repeat."""
+
+        def write(db: Transaction) -> int:
+            if receipt := idempotency.find(db, model_id, key):
+                return receipt.revision
+            idempotency.record(db, model_id, key, revision := body(db))
+            return revision
+
+        return await self._store.write(model_id, write)
 
 
 def _check_tag(name: str) -> None:

@@ -1,7 +1,6 @@
 """Exactly once: a write's key is checked and recorded in the transaction that makes the write."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from streampca._core.errors import FailedPreconditionError, InvalidArgumentError
@@ -71,18 +70,3 @@ def record(db: Transaction, model_id: str, key: IdempotencyKey | None, revision:
 def put(db: Transaction, model_id: str, sender: tuple[str, str], receipt: Receipt) -> None:
     kept = PRODUCER_RETENTION_SECONDS if sender[0] == PRODUCER else REQUEST_RETENTION_SECONDS
     receipts.put(db, model_id, *sender, receipt, time.time() + kept)
-
-
-def once(
-    model_id: str, key: IdempotencyKey | None, body: Callable[[Transaction], int]
-) -> Callable[[Transaction], int]:
-    """Make a write that returns a revision safe to repeat."""
-
-    def guarded(db: Transaction) -> int:
-        if receipt := find(db, model_id, key):
-            return receipt.revision
-        revision = body(db)
-        record(db, model_id, key, revision)
-        return revision
-
-    return guarded

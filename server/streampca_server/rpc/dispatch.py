@@ -137,6 +137,7 @@ class Dispatcher:
             outcome = method.run(requests if method.takes_stream else await requests.only())
             if not method.gives_stream:
                 return transport.finish(permit, await outcome)
+            assert isinstance(transport, GrpcTransport)
             async with aclosing(outcome) as replies:
                 async for reply in replies:
                     await transport.write(permit, reply)

@@ -1,7 +1,7 @@
 """How a call's requests arrive and its replies leave."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Any
 
 import grpc
 from google.protobuf.message import Message
@@ -9,19 +9,6 @@ from google.protobuf.message import Message
 from streampca_server.rpc.admission import Permit
 from streampca_server.rpc.auth import Caller
 from streampca_server.rpc.parsing import COPIES, memory_for, parse
-
-
-class Transport(Protocol):
-    caller: Caller
-
-    async def read(self, permit: Permit) -> Any:
-        """The next request, or None at the end."""
-
-    async def write(self, permit: Permit, reply: Message) -> None:
-        """Send one of several replies."""
-
-    def finish(self, permit: Permit, reply: Message) -> Any:
-        """A call's only reply, in the form in which it is returned."""
 
 
 class GrpcTransport:
@@ -40,6 +27,7 @@ class GrpcTransport:
         self._purpose = "first"
 
     async def read(self, permit: Permit) -> Any:
+        """The next request, or None at the end."""
         if (data := await self._receive()) is grpc.aio.EOF:
             return None
         permit.hold(self._purpose, memory_for(self._request_type, data))
@@ -50,6 +38,7 @@ class GrpcTransport:
         await self._context.write(self._encode(permit, reply))
 
     def finish(self, permit: Permit, reply: Message) -> bytes:
+        """The bytes of a call's only reply."""
         permit.hold("first", 0)
         data = self._encode(permit, reply)
         permit.keep_until_sent()
@@ -71,8 +60,8 @@ class MessageTransport:
     async def read(self, permit: Permit) -> Message:
         return self._request
 
-    async def write(self, permit: Permit, reply: Message) -> None:
-        raise TypeError("a unary call has one reply")
-
     def finish(self, permit: Permit, reply: Message) -> Message:
         return reply
+
+
+Transport = GrpcTransport | MessageTransport

@@ -6,14 +6,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from streampca._client.calls.arguments import (
-    read_names,
-    read_options,
-    read_weights,
-)
+from streampca._client.calls.arguments import read_names, read_options, read_weights
 from streampca._client.calls.payload import prepare
 from streampca._client.calls.session import Session
-from streampca._client.calls.steps import Call, Rpc
+from streampca._client.calls.steps import Call
 from streampca._client.results.model import Model
 from streampca._core.options import OptionArguments, Options
 from streampca._core.state import Moments
@@ -47,19 +43,13 @@ def decompose(
     if isinstance(data, Moments):
         data = replace(data, calibration_rows=CalibrationRows.none(data.n_features))
     header = pb.DecomposeRequest.Header(options=encode_options(asked), feature_names=payload.names)
-    replies: list[pb.DecomposeResponse] = []
 
     def messages() -> Iterator[pb.DecomposeRequest]:
         yield pb.DecomposeRequest(header=header)
         for message, _ in write_chunks(pb.DecomposeRequest, data, payload.options):
             yield message
 
-    def attempt() -> Rpc:
-        replies.clear()
-        return Rpc("Decompose", messages(), replies.append)
-
-    yield from session.call(attempt, timeout)
-    first, *blocks = replies
+    first, *blocks = yield from session.collect("Decompose", messages, timeout)
     gaps = read_gaps(first.gaps).plus(payload.gaps)
     parts = [read_matrix(each.components) for each in blocks] or [
         read_matrix(first.model.components)

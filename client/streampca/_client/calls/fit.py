@@ -80,7 +80,7 @@ def fit(
     if fits_one_message(data):
         request = pb.FitRequest(**fields)
         write_whole(request, data, payload.options)
-        reply = yield from session.call(lambda: Rpc("Fit", request), timeout)
+        reply = yield from session.unary("Fit", request, timeout)
     else:
         reply = yield from session.call(lambda: Rpc("FitStream", messages()), timeout)
     gaps = read_gaps(reply.gaps).plus(payload.gaps)
@@ -150,7 +150,7 @@ def merge(
         request_id=request_id_or_new(request_id),
         as_bytes=True,
     )
-    reply = yield from session.call(lambda: Rpc("MergeModels", request), timeout)
+    reply = yield from session.unary("MergeModels", request, timeout)
     return (yield from read_model(session, reply.model, timeout))
 
 

@@ -1,15 +1,13 @@
 """Getting, listing, tagging and deleting models, and checking access to them."""
 
 from datetime import UTC
-from typing import Any
 
 import numpy as np
-from google.protobuf.message import Message
 
 from streampca._client.calls.arguments import request_id_or_new, revision_fields
 from streampca._client.calls.matrix_replies import receive_matrix
 from streampca._client.calls.session import Session
-from streampca._client.calls.steps import Call, Rpc
+from streampca._client.calls.steps import Call
 from streampca._client.results.model import Model, ModelInfo
 from streampca._core.arrays import Array
 from streampca._core.gaps import NO_GAPS, Gaps
@@ -37,7 +35,7 @@ def get_model(
     request = pb.GetModelRequest(
         **revision_fields(model_id, revision, tag, max_staleness), as_bytes=True
     )
-    reply = yield from _unary(session, "GetModel", request, timeout)
+    reply = yield from session.unary("GetModel", request, timeout)
     return (yield from read_model(session, reply.model, timeout))
 
 
@@ -46,7 +44,7 @@ def get_model_info(
 ) -> Call[ModelInfo]:
     """A model's size, options and tags. Nothing is decomposed, so it works from the first row."""
     request = pb.GetModelInfoRequest(**revision_fields(model_id, None, None))
-    return read_info((yield from _unary(session, "GetModelInfo", request, timeout)).info)
+    return read_info((yield from session.unary("GetModelInfo", request, timeout)).info)
 
 
 def get_covariance(
@@ -74,7 +72,7 @@ def list_models(
         check_name("ID prefix", prefix)
     request, found = pb.ListModelsRequest(page_size=1000, id_prefix=prefix), []
     while True:
-        reply = yield from _unary(session, "ListModels", request, timeout)
+        reply = yield from session.unary("ListModels", request, timeout)
         found += [read_info(info) for info in reply.models]
         if not reply.next_page_token:
             return found
@@ -86,7 +84,7 @@ def delete_model(session: Session, /, model_id: str, *, timeout: float | None = 
     request = pb.DeleteModelRequest(
         **revision_fields(model_id, None, None), request_id=request_id_or_new()
     )
-    yield from _unary(session, "DeleteModel", request, timeout)
+    yield from session.unary("DeleteModel", request, timeout)
 
 
 def delete_revision(
@@ -95,7 +93,7 @@ def delete_revision(
     """Delete an earlier revision that has no tag, such as a fit that has been replaced."""
     fields = revision_fields(model_id, revision, None)
     request = pb.DeleteRevisionRequest(**fields, request_id=request_id_or_new())
-    yield from _unary(session, "DeleteRevision", request, timeout)
+    yield from session.unary("DeleteRevision", request, timeout)
 
 
 def tag(
@@ -112,7 +110,7 @@ def tag(
     request = pb.TagRevisionRequest(
         **revision_fields(model_id, revision, tag), request_id=request_id_or_new()
     )
-    return int((yield from _unary(session, "TagRevision", request, timeout)).revision)
+    return int((yield from session.unary("TagRevision", request, timeout)).revision)
 
 
 def delete_tag(
@@ -122,14 +120,14 @@ def delete_tag(
     request = pb.DeleteTagRequest(
         **revision_fields(model_id, None, tag), request_id=request_id_or_new()
     )
-    yield from _unary(session, "DeleteTag", request, timeout)
+    yield from session.unary("DeleteTag", request, timeout)
 
 
 def check_access(
     session: Session, /, write: bool = False, *, timeout: float | None = None
 ) -> Call[None]:
     """Raise if the server cannot be reached, or if the token lacks the scope."""
-    yield from _unary(session, "CheckAccess", pb.CheckAccessRequest(write=bool(write)), timeout)
+    yield from session.unary("CheckAccess", pb.CheckAccessRequest(write=bool(write)), timeout)
 
 
 def read_model(
@@ -160,7 +158,3 @@ def read_info(message: pb.ModelInfo) -> ModelInfo:
         created_at=message.create_time.ToDatetime(UTC),
         updated_at=message.update_time.ToDatetime(UTC),
     )
-
-
-def _unary(session: Session, method: str, request: Message, timeout: float | None) -> Call[Any]:
-    return session.call(lambda: Rpc(method, request), timeout)

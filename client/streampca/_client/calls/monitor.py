@@ -7,12 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from streampca._client.calls.arguments import (
-    read_names,
-    read_options,
-    revision_fields,
-    sequences,
-)
+from streampca._client.calls.arguments import read_names, read_options, revision_fields, sequences
 from streampca._client.calls.score import DEFAULT_RATE, read_report, request_reports, settings
 from streampca._client.calls.session import Producer, Session
 from streampca._client.calls.steps import END, Call

@@ -14,7 +14,7 @@ from streampca._client.calls.arguments import (
 from streampca._client.calls.payload import prepare
 from streampca._client.calls.row_buffer import Payload
 from streampca._client.calls.session import Session
-from streampca._client.calls.steps import Call, Rpc
+from streampca._client.calls.steps import Call
 from streampca._client.results.model import Acknowledgement
 from streampca._core.columns import Names
 from streampca._core.limits import check_name
@@ -98,9 +98,8 @@ class ModelWriter:
     def open(self, names: Names, producer_id: str = "") -> Call[pb.PartialFitStreamResponse]:
         """Have the server check the options, and say where the model and the producer stand."""
         header = pb.PartialFitStreamRequest(header=self._fields(names, producer_id))
-        replies: list[pb.PartialFitStreamResponse] = []
-        yield from self.session.call(
-            lambda: Rpc("PartialFitStream", iter([header]), replies.append), self.timeout
+        replies: list[pb.PartialFitStreamResponse] = yield from self.session.collect(
+            "PartialFitStream", lambda: iter([header]), self.timeout
         )
         return replies[-1]
 
@@ -111,7 +110,6 @@ class ModelWriter:
     def send(self, payload: Payload, producer_id: str = "", **key: Any) -> Call[Acknowledgement]:
         """`key` holds the request ID or the sequences."""
         fields, data = self._fields(payload.names, producer_id), payload.data
-        replies: list[pb.PartialFitStreamResponse] = []
 
         def messages() -> Iterator[pb.PartialFitStreamRequest]:
             yield pb.PartialFitStreamRequest(header=fields)
@@ -119,14 +117,12 @@ class ModelWriter:
                 message.MergeFrom(pb.PartialFitStreamRequest(more=more, **key))
                 yield message
 
-        def attempt() -> Rpc:
-            if not fits_one_message(data):
-                return Rpc("PartialFitStream", messages(), replies.append)
-            request = pb.PartialFitRequest(**fields, **key)
-            write_whole(request, data, payload.options)
-            return Rpc("PartialFit", request)
-
-        reply = (yield from self.session.call(attempt, self.timeout, self.retry_for)) or replies[-1]
+        patience = self.timeout, self.retry_for
+        if fits_one_message(data):
+            write_whole(request := pb.PartialFitRequest(**fields, **key), data, payload.options)
+            reply = yield from self.session.unary("PartialFit", request, *patience)
+        else:
+            *_, reply = yield from self.session.collect("PartialFitStream", messages, *patience)
         gaps = read_gaps(reply.gaps).plus(payload.gaps)
         return Acknowledgement(self.model_id, reply.revision, reply.n_samples, gaps)
 

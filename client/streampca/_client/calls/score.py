@@ -1,6 +1,7 @@
 """Score and drift."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -8,14 +9,21 @@ import numpy as np
 
 from streampca._client.calls.arguments import read, read_number, revision_fields
 from streampca._client.calls.session import Session
-from streampca._client.calls.steps import Call, Rpc
+from streampca._client.calls.steps import Call
 from streampca._client.results.model import Acknowledgement
 from streampca._client.results.reports import Drift, Report
 from streampca._core.arrays import Array, Floats
 from streampca._core.errors import InvalidArgumentError, quote
 from streampca._core.gaps import NO_GAPS
 from streampca._core.limits import MAX_FEATURES, check_width
-from streampca._wire.matrix import data_type_of, read_matrix, read_vector, row_spans, write_matrix
+from streampca._wire.matrix import (
+    CHUNK_BYTES,
+    data_type_of,
+    matrix_messages,
+    read_matrix,
+    read_vector,
+    write_matrix,
+)
 from streampca._wire.options import read_gaps
 from streampca.v1 import pca_pb2 as pb
 
@@ -61,7 +69,7 @@ def get_drift(
 ) -> Call[Drift]:
     """How far the latest revision has moved from a tagged or fitted one."""
     request = pb.GetDriftRequest(**revision_fields(model_id, revision, tag))
-    reply = yield from session.call(lambda: Rpc("GetDrift", request), timeout)
+    reply = yield from session.unary("GetDrift", request, timeout)
     return Drift(
         id=model_id,
         revision=reply.revision,
@@ -95,26 +103,14 @@ def request_reports(
     """Score the rows with one revision. Those to be learned are one write, and so one message."""
     check_width(rows.shape[1])
     reply_bytes = 32 + 32 * min(fields["top_sensors"], rows.shape[1])
-    spans = list(row_spans(len(rows), max(rows[:1].nbytes, reply_bytes)))
-    if len(spans) == 1 or "learning" in fields:
+    row_bytes = max(rows[:1].nbytes, reply_bytes)
+    if len(rows) <= max(1, CHUNK_BYTES // row_bytes) or "learning" in fields:
         request = pb.ScoreRequest(**fields)
         write_matrix(request.rows, rows, data_type_of(rows))
-        return [(yield from session.call(lambda: Rpc("Score", request), timeout, retry_for)).report]
+        return [(yield from session.unary("Score", request, timeout, retry_for)).report]
 
-    replies: list[pb.ScoreStreamResponse] = []
-
-    def messages() -> Iterator[pb.ScoreStreamRequest]:
-        yield pb.ScoreStreamRequest(header=fields)
-        for span in spans:
-            message = pb.ScoreStreamRequest()
-            write_matrix(message.rows, rows[span], data_type_of(rows))
-            yield message
-
-    def attempt() -> Rpc:
-        replies.clear()
-        return Rpc("ScoreStream", messages(), replies.append)
-
-    yield from session.call(attempt, timeout, retry_for)
+    messages = partial(matrix_messages, pb.ScoreStreamRequest, fields, "rows", rows, row_bytes)
+    replies = yield from session.collect("ScoreStream", messages, timeout, retry_for)
     return [reply.report for reply in replies]
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
+from google.protobuf.message import Message
 
 from streampca._client.calls.arguments import read_number
 from streampca._client.calls.steps import Call, Rpc, Sleep
@@ -86,6 +87,28 @@ class Session:
                 raise error
             yield Sleep(_jitter.uniform(pause / 2, pause))
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def unary(
+        self, method: str, request: Message, timeout: float | None, retry_for: float | None = None
+    ) -> Call[Any]:
+        return self.call(lambda: Rpc(method, request), timeout, retry_for)
+
+    def collect(
+        self,
+        method: str,
+        requests: Callable[[], Iterator[Message]],
+        timeout: float | None,
+        retry_for: float | None = None,
+    ) -> Call[list[Any]]:
+        """The replies of a streaming RPC, from the attempt that succeeded."""
+        replies: list[Any] = []
+
+        def attempt() -> Rpc:
+            replies.clear()
+            return Rpc(method, requests(), replies.append)
+
+        yield from self.call(attempt, timeout, retry_for)
+        return replies
 
     def check_usable(self) -> None:
         if self.is_closed:

@@ -11,11 +11,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from streampca._client.calls.arguments import (
-    read_names,
-    read_options,
-    read_weights,
-)
+from streampca._client.calls.arguments import read_names, read_options, read_weights
 from streampca._client.calls.partial_fit import ModelWriter
 from streampca._client.calls.row_buffer import Payload, RowBuffer
 from streampca._client.calls.session import Producer, Session

@@ -1,21 +1,24 @@
 """Transform and its inverse."""
 
 import re
-from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
-
-from google.protobuf.message import Message
 
 from streampca._client.calls.arguments import read, revision_fields
 from streampca._client.calls.matrix_replies import receive_matrix
 from streampca._client.calls.session import Session
-from streampca._client.calls.steps import Call, Rpc
+from streampca._client.calls.steps import Call
 from streampca._client.results.scores import Origin, as_scores, labels_for, origin_of, score_names
-from streampca._core.arrays import Floats
 from streampca._core.columns import Columns
 from streampca._core.errors import InvalidArgumentError, quote
 from streampca._core.limits import MAX_FEATURES, MAX_MESSAGE_BYTES, check_width
-from streampca._wire.matrix import CHUNK_BYTES, data_type_of, read_matrix, row_spans, write_matrix
+from streampca._wire.matrix import (
+    CHUNK_BYTES,
+    data_type_of,
+    matrix_messages,
+    read_matrix,
+    write_matrix,
+)
 from streampca._wire.options import read_gaps
 from streampca.v1 import pca_pb2 as pb
 
@@ -48,10 +51,10 @@ def transform(
     if rows.nbytes <= CHUNK_BYTES:
         request = pb.TransformRequest(**fields)
         write_matrix(request.rows, rows, data_type_of(rows))
-        reply = yield from session.call(lambda: Rpc("Transform", request), timeout)
+        reply = yield from session.unary("Transform", request, timeout)
         scores, gaps = read_matrix(reply.scores).copy(), read_gaps(reply.gaps)
     else:
-        messages = _messages(pb.TransformStreamRequest, fields, "rows", rows)
+        messages = partial(matrix_messages, pb.TransformStreamRequest, fields, "rows", rows)
         scores, reply, gaps = yield from receive_matrix(
             session, "TransformStream", messages, "scores", len(rows), timeout
         )
@@ -91,24 +94,12 @@ def inverse_transform(
     if len(values) <= _FEW_SCORES and values.nbytes <= CHUNK_BYTES:
         request = pb.InverseTransformRequest(**fields)
         write_matrix(request.scores, values, data_type_of(values))
-        reply = yield from session.call(lambda: Rpc("InverseTransform", request), timeout)
+        reply = yield from session.unary("InverseTransform", request, timeout)
         rows = read_matrix(reply.rows).copy()
     else:
-        messages = _messages(pb.InverseTransformStreamRequest, fields, "scores", values)
+        kind = pb.InverseTransformStreamRequest
+        messages = partial(matrix_messages, kind, fields, "scores", values)
         rows, reply, _ = yield from receive_matrix(
             session, "InverseTransformStream", messages, "rows", len(values), timeout
         )
     return table.shaped(rows, labels_for(scores, reply.feature_names[:]))
-
-
-def _messages(
-    kind: Callable[..., Message], header: dict[str, Any], field: str, matrix: Floats
-) -> Callable[[], Iterator[Message]]:
-    def generate() -> Iterator[Message]:
-        yield kind(header=header)
-        for span in row_spans(len(matrix), matrix[:1].nbytes):
-            message = kind()
-            write_matrix(getattr(message, field), matrix[span], data_type_of(matrix))
-            yield message
-
-    return generate

@@ -1,6 +1,7 @@
 """Channels, and one RPC on a blocking one."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import grpc
@@ -36,16 +37,26 @@ _CHANNEL_OPTIONS = (
 
 
 class Endpoint:
-    """One server, and a blocking channel to it that connects on first use."""
+    """One server, and channels to it that connect on first use."""
 
     def __init__(self, address: str, credentials: Credentials) -> None:
         self._address, self._tls = address, channel_credentials(credentials)
         self.metadata = call_metadata(credentials, address)
-        self.channel = self.open_channel(grpc)
+        self.channel = self._open_channel(grpc)
         self.stub = PcaServiceStub(self.channel)
         self.call_streams = CallStreamPool(self.stub.CallStream, self.metadata)
 
-    def open_channel(self, api: Any) -> Any:
+    @cached_property
+    def async_stub(self) -> PcaServiceStub:
+        """Made at the first call, since its channel binds to the event loop that is current."""
+        self._async_channel = self._open_channel(grpc.aio)
+        return PcaServiceStub(self._async_channel)
+
+    async def close_async_channel(self) -> None:
+        if "async_stub" in vars(self):
+            await self._async_channel.close()
+
+    def _open_channel(self, api: Any) -> Any:
         """`api` is `grpc` or `grpc.aio`."""
         # A proxy named in the environment would take a loopback call, and its token, elsewhere.
         options = (

@@ -14,10 +14,10 @@ from streampca.v1 import pca_pb2 as pb
 from streampca_server.registry.fit import FitTarget, Fitter
 from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.registry.import_export import ImportExport
-from streampca_server.registry.reader import RevisionRef
 from streampca_server.rpc.admission import hold
 from streampca_server.rpc.replies import encode_snapshot
 from streampca_server.rpc.request_stream import RequestStream
+from streampca_server.rpc.requests import read_revision
 
 _SPOOL_MEMORY_BYTES = 64 << 20
 
@@ -30,9 +30,7 @@ class ModelFilesServicer:
     async def export_model(
         self, request: pb.ExportModelRequest
     ) -> AsyncIterator[pb.ExportModelResponse]:
-        contents = await self.files.export_model(
-            RevisionRef(request.model_id, request.revision, request.tag)
-        )
+        contents = await self.files.export_model(read_revision(request))
         hold("file", min(contents.moments.nbytes + contents.components.nbytes, _SPOOL_MEMORY_BYTES))
         with _spool() as file:
             await asyncio.to_thread(model_file.write, file, contents)

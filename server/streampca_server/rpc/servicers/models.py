@@ -15,6 +15,7 @@ from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.registry.reader import Reader, RevisionRef
 from streampca_server.rpc.admission import hold
 from streampca_server.rpc.replies import data_type, encode_info, encode_snapshot
+from streampca_server.rpc.requests import read_revision
 
 _DEFAULT_PAGE, _LARGEST_PAGE = 100, 1000
 
@@ -25,19 +26,13 @@ class ModelsServicer:
     catalogue: Catalogue
 
     async def get_model(self, request: pb.GetModelRequest) -> pb.GetModelResponse:
-        snapshot = await self.reader.snapshot(
-            RevisionRef(
-                request.model_id, request.revision, request.tag, request.max_staleness_seconds
-            )
-        )
+        snapshot = await self.reader.snapshot(read_revision(request))
         return pb.GetModelResponse(model=encode_snapshot(snapshot, as_bytes=request.as_bytes))
 
     async def get_components(
         self, request: pb.GetComponentsRequest
     ) -> AsyncIterator[pb.GetComponentsResponse]:
-        snapshot = await self.reader.snapshot(
-            RevisionRef(request.model_id, request.revision, request.tag)
-        )
+        snapshot = await self.reader.snapshot(read_revision(request))
         components = snapshot.decomposition.components
         for span in row_spans(len(components), components[0].nbytes):
             reply = pb.GetComponentsResponse(revision=snapshot.revision)
@@ -47,8 +42,7 @@ class ModelsServicer:
     async def get_covariance(
         self, request: pb.GetCovarianceRequest
     ) -> AsyncIterator[pb.GetCovarianceResponse]:
-        ref = RevisionRef(request.model_id, request.revision, request.tag)
-        state = await self.reader.state_at(ref)
+        state = await self.reader.state_at(read_revision(request))
         revision, moments = state.revision, state.moments
         check_enough_rows(moments)
         width = moments.n_features

@@ -16,7 +16,7 @@ from streampca_server.rpc.assembler import BatchAssembler
 from streampca_server.rpc.prefetch import Prefetcher
 from streampca_server.rpc.replies import encode_info
 from streampca_server.rpc.request_stream import RequestStream, shutting_down
-from streampca_server.rpc.write_header import read_header, read_key
+from streampca_server.rpc.requests import read_header, read_key
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,7 @@ from streampca_server.registry.updates import changed_meanwhile
 from streampca_server.rpc.offload import compute, work_to_learn
 from streampca_server.rpc.replies import data_type
 from streampca_server.rpc.request_stream import RequestStream, shutting_down
-from streampca_server.rpc.write_header import read_header, read_key
+from streampca_server.rpc.requests import read_header, read_key, read_revision
 
 _DEFAULT_RATE, _LOWEST_RATE, _HIGHEST_RATE = 0.01, 1e-9, 0.5
 ScoreHeader = pb.ScoreRequest | pb.ScoreStreamRequest.Header
@@ -60,7 +60,7 @@ class ScoreServicer:
                 raise shutting_down()
 
     async def get_drift(self, request: pb.GetDriftRequest) -> pb.GetDriftResponse:
-        base = RevisionRef(request.model_id, request.revision, request.tag)
+        base = read_revision(request)
         then, now, drift = await self.detectors.drift(base)
         return pb.GetDriftResponse(
             revision=now.revision,
@@ -74,9 +74,7 @@ class ScoreServicer:
 
     async def _scorer(self, request: ScoreHeader, follow: bool) -> "_Scorer | _LearningScorer":
         reports = _ReportWriter(request)
-        ref = RevisionRef(
-            request.model_id, request.revision, request.tag, request.max_staleness_seconds
-        )
+        ref = read_revision(request)
         if not request.HasField("learning"):
             cached = await self.detectors.get(ref)
             return _Scorer(reports, self.detectors, ref if follow else None, cached)

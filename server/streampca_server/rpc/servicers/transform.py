@@ -16,12 +16,13 @@ from streampca._wire.matrix import read_matrix, row_spans, write_matrix
 from streampca._wire.options import write_gaps
 from streampca.v1 import pca_pb2 as pb
 from streampca_server import metrics
-from streampca_server.registry.reader import Reader, RevisionRef
+from streampca_server.registry.reader import Reader
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.rpc.admission import hold
 from streampca_server.rpc.offload import compute
 from streampca_server.rpc.parsing import COPIES
 from streampca_server.rpc.request_stream import RequestStream
+from streampca_server.rpc.requests import read_revision
 
 _LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).max)}
 
@@ -32,7 +33,7 @@ class TransformServicer:
 
     async def transform(self, request: pb.TransformRequest) -> pb.TransformResponse:
         batch = Batch(read_matrix(request.rows), None, tuple(request.feature_names))
-        snapshot = await self.reader.snapshot(_revision_ref(request))
+        snapshot = await self.reader.snapshot(read_revision(request))
         preprocessor = Preprocessor(snapshot.definition)
         count = len(snapshot.decomposition.components)
         _check_reply_size(batch, count, "TransformStream")
@@ -44,7 +45,7 @@ class TransformServicer:
         self, requests: RequestStream[pb.TransformStreamRequest]
     ) -> AsyncIterator[pb.TransformStreamResponse]:
         header: pb.TransformStreamRequest.Header = await requests.header()
-        ref, names, seen = _revision_ref(header), tuple(header.feature_names), 0
+        ref, names, seen = read_revision(header), tuple(header.feature_names), 0
         snapshot = await self.reader.snapshot(ref)
         preprocessor = Preprocessor(snapshot.definition)
         async for message in requests:
@@ -64,8 +65,7 @@ class TransformServicer:
         self, request: pb.InverseTransformRequest
     ) -> pb.InverseTransformResponse:
         batch = Batch(read_matrix(request.scores))
-        ref = RevisionRef(request.model_id, request.revision, request.tag)
-        snapshot = await self.reader.snapshot_for_scores(ref)
+        snapshot = await self.reader.snapshot_for_scores(read_revision(request))
         columns = snapshot.definition.columns
         _check_reply_size(batch, columns.count, "InverseTransformStream")
         reply = pb.InverseTransformResponse(feature_names=columns.names)
@@ -76,8 +76,7 @@ class TransformServicer:
         self, requests: RequestStream[pb.InverseTransformStreamRequest]
     ) -> AsyncIterator[pb.InverseTransformStreamResponse]:
         header: pb.InverseTransformStreamRequest.Header = await requests.header()
-        ref = RevisionRef(header.model_id, header.revision, header.tag)
-        snapshot = await self.reader.snapshot_for_scores(ref)
+        snapshot = await self.reader.snapshot_for_scores(read_revision(header))
         names, seen = snapshot.definition.columns.names, 0
         async for message in requests:
             batch = Batch(read_matrix(message.scores), first_row=seen)
@@ -162,9 +161,3 @@ def _check_reply_size(given: Batch, n_columns: int, instead: str) -> None:
             "MESSAGE_LIMIT",
         )
     hold("reply", COPIES * nbytes)
-
-
-def _revision_ref(request: pb.TransformRequest | pb.TransformStreamRequest.Header) -> RevisionRef:
-    return RevisionRef(
-        request.model_id, request.revision, request.tag, request.max_staleness_seconds
-    )

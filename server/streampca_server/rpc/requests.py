@@ -1,13 +1,20 @@
-"""A write's header and its idempotency key, from the fields that several requests share."""
+"""The fields that several requests share: a choice of revision, a header, an idempotency key."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from streampca._core.errors import InvalidArgumentError
 from streampca._core.limits import check_name
 from streampca._wire.options import decode_options
 from streampca.v1 import pca_pb2 as pb
 from streampca_server.registry.idempotency import IdempotencyKey
+from streampca_server.registry.reader import RevisionRef
 from streampca_server.registry.updates import WriteHeader
+
+
+def read_revision(request: Any) -> RevisionRef:
+    staleness = getattr(request, "max_staleness_seconds", 0.0)
+    return RevisionRef(request.model_id, request.revision, request.tag, staleness)
 
 
 def read_header(
