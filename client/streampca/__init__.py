@@ -4,26 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from streampca import _old_pickles
-from streampca._core.errors import (
-    AbortedError,
-    AlreadyExistsError,
-    DataLossError,
-    DeadlineExceededError,
-    Error,
-    FailedPreconditionError,
-    InternalError,
-    InvalidArgumentError,
-    NotFoundError,
-    PermissionDeniedError,
-    ResourceExhaustedError,
-    UnauthenticatedError,
-    UnavailableError,
-)
+from streampca._core.errors import AbortedError as AbortedError
+from streampca._core.errors import AlreadyExistsError as AlreadyExistsError
+from streampca._core.errors import DataLossError as DataLossError
+from streampca._core.errors import DeadlineExceededError as DeadlineExceededError
+from streampca._core.errors import Error as Error
+from streampca._core.errors import FailedPreconditionError as FailedPreconditionError
+from streampca._core.errors import InternalError as InternalError
+from streampca._core.errors import InvalidArgumentError as InvalidArgumentError
+from streampca._core.errors import NotFoundError as NotFoundError
+from streampca._core.errors import PermissionDeniedError as PermissionDeniedError
+from streampca._core.errors import ResourceExhaustedError as ResourceExhaustedError
+from streampca._core.errors import UnauthenticatedError as UnauthenticatedError
+from streampca._core.errors import UnavailableError as UnavailableError
 
 _old_pickles.install()
 
 # These load on first use, so that a command can start, and set up BLAS, before NumPy is imported.
-_HOMES = {
+_LAZY_MODULES = {
     "Acknowledgement": "_client.results.model",
     "AsyncClient": "_client.aio.client",
     "AsyncMonitor": "_client.aio.monitor",
@@ -43,59 +41,29 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from streampca._client.aio.client import AsyncClient
-    from streampca._client.aio.monitor import AsyncMonitor
-    from streampca._client.aio.stream import AsyncStream
-    from streampca._client.blocking.client import Client
-    from streampca._client.blocking.monitor import Monitor
-    from streampca._client.blocking.stream import Stream
-    from streampca._client.local_server import local
-    from streampca._client.results.model import Acknowledgement, Model, ModelInfo
-    from streampca._client.results.reports import Drift, Report
-    from streampca._client.results.scores import Scores
-    from streampca._client.transport.credentials import Credentials
-    from streampca._core.gaps import Gaps
-    from streampca._core.options import Options
+    from streampca._client.aio.client import AsyncClient as AsyncClient
+    from streampca._client.aio.monitor import AsyncMonitor as AsyncMonitor
+    from streampca._client.aio.stream import AsyncStream as AsyncStream
+    from streampca._client.blocking.client import Client as Client
+    from streampca._client.blocking.monitor import Monitor as Monitor
+    from streampca._client.blocking.stream import Stream as Stream
+    from streampca._client.local_server import local as local
+    from streampca._client.results.model import Acknowledgement as Acknowledgement
+    from streampca._client.results.model import Model as Model
+    from streampca._client.results.model import ModelInfo as ModelInfo
+    from streampca._client.results.reports import Drift as Drift
+    from streampca._client.results.reports import Report as Report
+    from streampca._client.results.scores import Scores as Scores
+    from streampca._client.transport.credentials import Credentials as Credentials
+    from streampca._core.gaps import Gaps as Gaps
+    from streampca._core.options import Options as Options
 else:
+    __all__ = sorted([*_LAZY_MODULES, *(name for name in dir() if name.endswith("Error"))])
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _LAZY_MODULES:
             raise AttributeError(f"module 'streampca' has no attribute {name!r}")
-        return getattr(import_module(f"streampca.{_HOMES[name]}"), name)
+        return getattr(import_module(f"streampca.{_LAZY_MODULES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-__all__ = [
-    "AbortedError",
-    "Acknowledgement",
-    "AlreadyExistsError",
-    "AsyncClient",
-    "AsyncMonitor",
-    "AsyncStream",
-    "Client",
-    "Credentials",
-    "DataLossError",
-    "DeadlineExceededError",
-    "Drift",
-    "Error",
-    "FailedPreconditionError",
-    "Gaps",
-    "InternalError",
-    "InvalidArgumentError",
-    "Model",
-    "ModelInfo",
-    "Monitor",
-    "NotFoundError",
-    "Options",
-    "PermissionDeniedError",
-    "Report",
-    "ResourceExhaustedError",
-    "Scores",
-    "Stream",
-    "UnauthenticatedError",
-    "UnavailableError",
-    "local",
-]
+    def __dir__() -> list[str]:
+        return __all__
