@@ -8,11 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 from streampca._core.errors import AlreadyExistsError, Error, NotFoundError
-from streampca_server.settings import DEFAULT_STORE
+from streampca_server.settings import DEFAULT_STORE, RedactingParser
 from streampca_server.storage.backup import copy_store
 from streampca_server.storage.database import is_url, open_database
 from streampca_server.storage.sqlite import Sqlite, sync_directory
-from streampca_server.usage import RedactingParser
 
 
 def backup(store: str, directory: Path) -> str:

@@ -1,8 +1,10 @@
 """The server's settings, from flags or STREAMPCA_* variables."""
 
+import argparse
 import os
+import re
 import sys
-from typing import Literal, Self
+from typing import Literal, NoReturn, Self
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -18,12 +20,22 @@ from pydantic import (
 from pydantic_settings import BaseSettings, CliSettingsSource, CliSuppress, SettingsConfigDict
 
 from streampca._wire.addresses import is_loopback
-from streampca_server.usage import RedactingParser
 
 DEFAULT_STORE = str(user_data_path("streampca"))
 # Set by the parent of `--workers`, and not by people.
 WORKER_VARIABLE = "_STREAMPCA_WORKER"
 OFF = "off"
+
+
+class RedactingParser(argparse.ArgumentParser):
+    """Its usage errors repeat no argument's value, which may be a secret."""
+
+    def error(self, message: str) -> NoReturn:
+        lead, is_unknown, words = message.partition("unrecognized arguments: ")
+        if is_unknown:
+            shown = (re.match(r"--[a-z-]+(?==|$)", word) for word in words.split())
+            message = lead + is_unknown + " ".join(flag[0] if flag else "..." for flag in shown)
+        super().error(re.sub(r"(?<=invalid choice): .*(?= \(choose from)", "", message))
 
 
 class Settings(BaseSettings):

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import Message
@@ -11,7 +11,7 @@ from streampca._core.errors import Error, InvalidArgumentError, UnavailableError
 
 M = TypeVar("M", bound=Message)
 # How long a shutdown waits for the next message of a transfer that is under way.
-_PATIENCE_SECONDS = 1.0
+_DRAIN_IDLE_SECONDS = 1.0
 
 
 class RequestStream(Generic[M]):
@@ -36,24 +36,19 @@ class RequestStream(Generic[M]):
             )
         return message.header  # type: ignore[attr-defined]
 
-    def __aiter__(self) -> "RequestStream[M]":
-        return self
-
-    async def __anext__(self) -> M:
-        """The next message after the header."""
-        message = await self.receive()
-        if message is None:
-            raise StopAsyncIteration
-        if message.WhichOneof("step") in ("header", None):
-            raise InvalidArgumentError(
-                f"data must follow the header; got {_step(message)}", "INVALID_STREAM"
-            )
-        return message
+    async def __aiter__(self) -> AsyncIterator[M]:
+        """The messages after the header."""
+        while (message := await self.receive()) is not None:
+            if message.WhichOneof("step") in ("header", None):
+                raise InvalidArgumentError(
+                    f"data must follow the header; got {_step(message)}", "INVALID_STREAM"
+                )
+            yield message
 
     def drain(self) -> None:
         """Called over and over during a shutdown. Ends the stream once it has gone quiet."""
         self.is_draining = True
-        self.interrupt(shutting_down(), _PATIENCE_SECONDS)
+        self.interrupt(shutting_down(), _DRAIN_IDLE_SECONDS)
 
     def interrupt(self, error: Error, after_seconds: float = 0) -> bool:
         """Raise `error` in the call, if it has been waiting that long for a message."""

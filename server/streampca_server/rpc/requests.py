@@ -11,6 +11,10 @@ from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.registry.reader import RevisionRef
 from streampca_server.registry.updates import WriteHeader
 
+_KeyedMessage = (
+    pb.PartialFitRequest | pb.PartialFitStreamRequest | pb.ScoreRequest | pb.ScoreStreamRequest
+)
+
 
 def read_revision(request: Any) -> RevisionRef:
     staleness = getattr(request, "max_staleness_seconds", 0.0)
@@ -31,13 +35,7 @@ def read_header(
     return WriteHeader(model_id, decode_options(message.options), tuple(names), producer_id, series)
 
 
-def read_key(
-    header: WriteHeader,
-    message: pb.PartialFitRequest
-    | pb.PartialFitStreamRequest
-    | pb.ScoreRequest
-    | pb.ScoreStreamRequest,
-) -> IdempotencyKey | None:
+def read_key(header: WriteHeader, message: _KeyedMessage) -> IdempotencyKey | None:
     # A stream echoes sequences, so it may number its batches without naming a producer.
     is_numbered = message.sequence and not isinstance(message, pb.PartialFitStreamRequest)
     if not (header.producer_id or is_numbered):

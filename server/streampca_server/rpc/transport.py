@@ -1,6 +1,7 @@
 """How a call's requests arrive and its replies leave."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any
 
 import grpc
@@ -11,31 +12,27 @@ from streampca_server.rpc.auth import Caller
 from streampca_server.rpc.parsing import COPIES, memory_for, parse
 
 
+@dataclass(slots=True)
 class GrpcTransport:
     """A gRPC call. Its bytes are counted against the server's memory before they are parsed."""
 
-    def __init__(
-        self,
-        context: Any,
-        caller: Caller,
-        request_type: type[Message],
-        receive: Callable[[], Awaitable[Any]],
-    ) -> None:
-        self.caller, self._context = caller, context
-        self._request_type, self._receive = request_type, receive
-        # A header lasts as long as its call, and any other message until the next one.
-        self._purpose = "first"
+    context: Any
+    caller: Caller
+    request_type: type[Message]
+    receive: Callable[[], Awaitable[Any]]
+    # A header lasts as long as its call, and any other message until the next one.
+    _purpose: str = "first"
 
     async def read(self, permit: Permit) -> Any:
         """The next request, or None at the end."""
-        if (data := await self._receive()) is grpc.aio.EOF:
+        if (data := await self.receive()) is grpc.aio.EOF:
             return None
-        permit.hold(self._purpose, memory_for(self._request_type, data))
+        permit.hold(self._purpose, memory_for(self.request_type, data))
         self._purpose = "message"
-        return parse(self._request_type, data)
+        return parse(self.request_type, data)
 
     async def write(self, permit: Permit, reply: Message) -> None:
-        await self._context.write(self._encode(permit, reply))
+        await self.context.write(self._encode(permit, reply))
 
     def finish(self, permit: Permit, reply: Message) -> bytes:
         """The bytes of a call's only reply."""

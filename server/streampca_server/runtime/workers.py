@@ -35,7 +35,7 @@ async def supervise(settings: Settings) -> None:
         workers = [await start(0)]
         workers += await asyncio.gather(*map(start, range(1, settings.workers)))
         announce(address)
-        await asyncio.gather(*(_keep(start, *each, stop) for each in enumerate(workers)))
+        await asyncio.gather(*(_supervise_one(start, *each, stop) for each in enumerate(workers)))
 
 
 async def _start(settings: Settings, flags: list[str], number: int) -> Process:
@@ -53,7 +53,7 @@ async def _start(settings: Settings, flags: list[str], number: int) -> Process:
     return worker
 
 
-async def _keep(
+async def _supervise_one(
     start: Callable[[int], Awaitable[Process]], number: int, worker: Process, stop: asyncio.Event
 ) -> None:
     stopping = asyncio.create_task(stop.wait())

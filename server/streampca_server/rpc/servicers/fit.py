@@ -1,6 +1,7 @@
 """Fit, MergeModels, and Decompose, which is a Fit that stores nothing."""
 
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from streampca._core.errors import InvalidArgumentError
@@ -11,12 +12,13 @@ from streampca_server import metrics
 from streampca_server.registry import snapshots
 from streampca_server.registry.fit import FitTarget, Fitter
 from streampca_server.registry.idempotency import IdempotencyKey
-from streampca_server.registry.snapshots import Snapshot
 from streampca_server.registry.update_builder import UpdateBuilder
 from streampca_server.registry.updates import WriteHeader
 from streampca_server.rpc.assembler import BatchAssembler
 from streampca_server.rpc.replies import data_type, encode_snapshot
 from streampca_server.rpc.request_stream import RequestStream
+
+_FitHeader = pb.FitRequest | pb.FitStreamRequest.Header
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,33 +26,28 @@ class FitServicer:
     fitter: Fitter
 
     async def fit(self, request: pb.FitRequest) -> pb.FitResponse:
-        target, builder = _target(request, "fit"), _new_model(request)
-        earlier, assembler = await self.fitter.earlier(target), BatchAssembler(builder)
-        await assembler.add(request)
-        reply = pb.FitResponse()
-        await self._fit(reply, target, builder, assembler, earlier)
+        async with self._fitting(request, reply := pb.FitResponse()) as assembler:
+            await assembler.add(request)
         return reply
 
     async def fit_stream(
         self, requests: RequestStream[pb.FitStreamRequest]
     ) -> pb.FitStreamResponse:
-        header: pb.FitStreamRequest.Header = await requests.header()
-        target, builder = _target(header, "fit"), _new_model(header)
-        earlier, assembler = await self.fitter.earlier(target), BatchAssembler(builder)
-        committed = False
-        async for message in requests:
-            if committed:
-                raise InvalidArgumentError("`commit` must be the last message", "INVALID_STREAM")
-            committed = message.HasField("commit")
+        reply, committed = pb.FitStreamResponse(), False
+        async with self._fitting(await requests.header(), reply) as assembler:
+            async for message in requests:
+                if committed:
+                    raise InvalidArgumentError(
+                        "`commit` must be the last message", "INVALID_STREAM"
+                    )
+                committed = message.HasField("commit")
+                if not committed:
+                    await assembler.add(message.chunk)
+            # grpcio shows a sender that failed halfway as a clean end of stream.
             if not committed:
-                await assembler.add(message.chunk)
-        # grpcio shows a sender that failed halfway as a clean end of stream.
-        if not committed:
-            raise InvalidArgumentError(
-                "the stream ended without `commit`, so nothing was fitted", "INVALID_STREAM"
-            )
-        reply = pb.FitStreamResponse()
-        await self._fit(reply, target, builder, assembler, earlier)
+                raise InvalidArgumentError(
+                    "the stream ended without `commit`, so nothing was fitted", "INVALID_STREAM"
+                )
         return reply
 
     async def merge_models(self, request: pb.MergeModelsRequest) -> pb.MergeModelsResponse:
@@ -63,9 +60,7 @@ class FitServicer:
         self, requests: RequestStream[pb.DecomposeRequest]
     ) -> AsyncIterator[pb.DecomposeResponse]:
         header: pb.DecomposeRequest.Header = await requests.header()
-        builder = UpdateBuilder(
-            WriteHeader("", decode_options(header.options), tuple(header.feature_names))
-        )
+        builder = _new_model("", header)
         assembler = BatchAssembler(builder)
         async for message in requests:
             await assembler.add(message.chunk)
@@ -82,14 +77,14 @@ class FitServicer:
                 write_matrix(reply.components, found.components[span], data_type(as_bytes))
                 yield reply
 
-    async def _fit(
-        self,
-        reply: pb.FitResponse | pb.FitStreamResponse,
-        target: FitTarget,
-        builder: UpdateBuilder,
-        assembler: BatchAssembler,
-        earlier: Snapshot | None,
-    ) -> None:
+    @asynccontextmanager
+    async def _fitting(
+        self, header: _FitHeader, reply: pb.FitResponse | pb.FitStreamResponse
+    ) -> AsyncIterator[BatchAssembler]:
+        """Once the block has added the rows, fit the model and write it into `reply`."""
+        target, builder = _target(header, "fit"), _new_model(header.model_id, header)
+        earlier = await self.fitter.earlier(target)
+        yield (assembler := BatchAssembler(builder))
         update, gaps = await assembler.finish(None)
         snapshot = earlier or await self.fitter.fit(target, builder.definition, update)
         reply.model.CopyFrom(encode_snapshot(snapshot, as_bytes=not assembler.came_as_values))
@@ -97,14 +92,12 @@ class FitServicer:
         metrics.ROWS_LEARNED.inc(0 if earlier else update.data.n_samples)
 
 
-def _new_model(request: pb.FitRequest | pb.FitStreamRequest.Header) -> UpdateBuilder:
-    options = decode_options(request.options)
-    return UpdateBuilder(WriteHeader(request.model_id, options, tuple(request.feature_names)))
+def _new_model(model_id: str, header: _FitHeader | pb.DecomposeRequest.Header) -> UpdateBuilder:
+    options = decode_options(header.options)
+    return UpdateBuilder(WriteHeader(model_id, options, tuple(header.feature_names)))
 
 
-def _target(
-    request: pb.FitRequest | pb.FitStreamRequest.Header | pb.MergeModelsRequest, verb: str
-) -> FitTarget:
+def _target(request: _FitHeader | pb.MergeModelsRequest, verb: str) -> FitTarget:
     return FitTarget(
         request.model_id, request.replace, IdempotencyKey.of_request(verb, request.request_id)
     )

@@ -1,6 +1,7 @@
 """PartialFit and PartialFitStream."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 
 from streampca._core.errors import Error, FailedPreconditionError, InvalidArgumentError
@@ -13,7 +14,7 @@ from streampca_server.registry.update_builder import UpdateBuilder
 from streampca_server.registry.updates import Update, WriteResult
 from streampca_server.rpc.admission import hold
 from streampca_server.rpc.assembler import BatchAssembler
-from streampca_server.rpc.prefetch import Prefetcher
+from streampca_server.rpc.prefetch import prefetch
 from streampca_server.rpc.replies import encode_info
 from streampca_server.rpc.request_stream import RequestStream, shutting_down
 from streampca_server.rpc.requests import read_header, read_key
@@ -63,10 +64,9 @@ class PartialFitServicer:
             opening.info.CopyFrom(encode_info(entry, with_names=True))
         yield opening
         # Batches that arrive during a commit go into the next one together.
-        async with Prefetcher(
-            _receive_batches(requests, builder), lambda batch: batch.update.data.nbytes
-        ) as prefetcher:
-            while batches := await prefetcher.take():
+        received = prefetch(_receive_batches(requests, builder), lambda b: b.update.data.nbytes)
+        async with aclosing(received):
+            async for batches in received:
                 async for batch, done in self._commit(builder, batches):
                     reply = pb.PartialFitStreamResponse(sequence=batch.sequence)
                     _acknowledge(reply, done, batch.gaps)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampca._core.columns import Columns
 from streampca._core.definition import Definition
 from streampca._core.errors import (
     FailedPreconditionError,
@@ -77,7 +76,8 @@ class ScoreServicer:
         ref = read_revision(request)
         if not request.HasField("learning"):
             cached = await self.detectors.get(ref)
-            return _Scorer(reports, self.detectors, ref if follow else None, cached)
+            preprocessor = Preprocessor(cached.definition)
+            return _Scorer(reports, self.detectors, ref if follow else None, cached, preprocessor)
         if not ref.means_latest:
             raise InvalidArgumentError(
                 "a call that learns uses the latest revision; leave out the revision and the tag",
@@ -118,7 +118,9 @@ class _ReportWriter:
         preprocessor: Preprocessor,
         builder: UpdateBuilder | None = None,
     ) -> ScoredBatch:
-        labels = _labels(preprocessor.columns, self.names) if self._top else []
+        columns = preprocessor.columns
+        names = columns.names or self.names or map(str, range(columns.count))
+        labels = list(names) if self._top else []
         row_bytes = 8 * N_STATISTICS + sum(
             sorted(10 + len(s.encode()) for s in labels)[-self._top :]
         )
@@ -139,13 +141,14 @@ class _ReportWriter:
             report.revision = cached.revision if cached else 0
             report.limits.extend(limits)
             write_matrix(report.statistics, scored.statistics, data_type(as_bytes))
-            report.alarms.extend(_indices(scored.statistics[:, DISTANCE] > limits[DISTANCE]))
+            is_alarm = scored.statistics[:, DISTANCE] > limits[DISTANCE]
+            report.alarms.extend(is_alarm.nonzero()[0].tolist())
             if labels:
                 blamed = np.where(np.isnan(scored.contributions), len(labels), scored.sensors)
                 report.sensors.extend(np.array([*labels, ""], object)[blamed.ravel()].tolist())
                 report.contributions.extend(scored.contributions.ravel().tolist())
             if builder:
-                report.learned.withheld.extend(_indices(scored.withheld))
+                report.learned.withheld.extend(scored.withheld.nonzero()[0].tolist())
             else:
                 write_gaps(report.gaps, scored.gaps)
             return scored
@@ -171,19 +174,15 @@ class _ReportWriter:
             preprocessor.history = history[-lags:].astype(np.float64)
 
 
+@dataclass(slots=True)
 class _Scorer:
     """Scores without learning: with one revision, or with whichever `following` names."""
 
-    def __init__(
-        self,
-        reports: _ReportWriter,
-        detectors: DetectorCache,
-        following: RevisionRef | None,
-        cached: CachedDetector,
-    ) -> None:
-        self._reports, self._detectors, self._following = reports, detectors, following
-        self._cached = cached
-        self._preprocessor = Preprocessor(cached.definition)
+    reports: _ReportWriter
+    detectors: DetectorCache
+    following: RevisionRef | None
+    cached: CachedDetector
+    preprocessor: Preprocessor
 
     async def answer(self, message: ScoreMessage, report: pb.Report) -> None:
         if message.request_id or message.sequence or message.first_sequence:
@@ -191,14 +190,14 @@ class _Scorer:
                 "a request ID or a sequence is for a call that learns; set `learning` too",
                 "INVALID_CLAIM",
             )
-        batch = self._reports.read(message)
-        if self._following:
-            self._cached = await self._detectors.get(self._following)
-            self._preprocessor = self._preprocessor.moved_to(self._cached.definition)
+        batch = self.reports.read(message)
+        if self.following:
+            self.cached = await self.detectors.get(self.following)
+            self.preprocessor = self.preprocessor.moved_to(self.cached.definition)
         as_bytes = message.rows.data_type != AS_VALUES
-        self._reports.resume(self._preprocessor)
-        await self._reports.write(report, batch, as_bytes, self._cached, self._preprocessor)
-        _write_history(report, self._preprocessor, as_bytes)
+        self.reports.resume(self.preprocessor)
+        await self.reports.write(report, batch, as_bytes, self.cached, self.preprocessor)
+        _write_history(report, self.preprocessor, as_bytes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -258,12 +257,3 @@ class _LearningScorer:
 def _write_history(report: pb.Report, preprocessor: Preprocessor, as_bytes: bool) -> None:
     if preprocessor.history.size:
         write_matrix(report.history, preprocessor.history, data_type(as_bytes))
-
-
-def _labels(columns: Columns, given: tuple[str, ...]) -> list[str]:
-    return list(columns.names or given or map(str, range(columns.count)))
-
-
-def _indices(mask: np.typing.NDArray[np.bool_]) -> list[int]:
-    indices: list[int] = mask.nonzero()[0].tolist()
-    return indices
