@@ -52,7 +52,8 @@ def read_table(data: Any) -> Table:
     """A matrix, or one row if `data` has one dimension."""
     if type(data) is np.ndarray and data.dtype in _FLOATS and 1 <= data.ndim <= 2:
         return Table(data) if data.ndim == 2 else Table(data[None], (), True)
-    if isinstance(data, list | tuple) and data and _is_named(data[0]):
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    if isinstance(first, Mapping) or is_pandas(first):
         return _stacked([read_table(row) for row in data])
     frame, labels = None, []
     if is_pandas(data):
@@ -94,10 +95,6 @@ def is_pandas(data: object) -> bool:
 def _is_from(data: object, library: str, kind: str) -> bool:
     # A library that was never imported cannot have made the data, so none is imported here.
     return isinstance(data, getattr(sys.modules.get(library), kind, ()))
-
-
-def _is_named(row: object) -> bool:
-    return isinstance(row, Mapping) or is_pandas(row)
 
 
 def _is_batch(item: Any) -> bool:

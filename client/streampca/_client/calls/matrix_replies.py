@@ -16,24 +16,6 @@ from streampca._wire.options import read_gaps
 from streampca.v1 import pca_pb2 as pb
 
 
-class _MatrixBuilder:
-    def __init__(self, field: str, n_rows: int | None) -> None:
-        self.first: Any = None
-        self.matrix: Floats = np.empty((0, 0))
-        self.filled, self.gaps = 0, NO_GAPS
-        self._field, self._n_rows = field, n_rows
-
-    def __call__(self, reply: Message) -> None:
-        block = read_matrix(getattr(reply, self._field))
-        if self.first is None:
-            n_rows = block.shape[1] if self._n_rows is None else self._n_rows
-            self.first, self.matrix = reply, np.empty((n_rows, block.shape[1]), block.dtype)
-        self.matrix[self.filled : self.filled + len(block)] = block
-        self.filled += len(block)
-        if isinstance(reply, pb.TransformStreamResponse):
-            self.gaps = self.gaps.plus(read_gaps(reply.gaps))
-
-
 def receive_matrix(
     session: Session,
     method: str,
@@ -43,14 +25,27 @@ def receive_matrix(
     timeout: float | None,
 ) -> Call[tuple[Floats, Any, Gaps]]:
     """The matrix in `field`, square if `n_rows` is None, with the first reply and the gaps."""
-    attempts: list[_MatrixBuilder] = []
+    first: Any = None
+    matrix: Floats = np.empty((0, 0))
+    filled, gaps = 0, NO_GAPS
 
     def attempt() -> Rpc:
-        attempts[:] = [_MatrixBuilder(field, n_rows)]
-        return Rpc(method, request(), attempts[0])
+        nonlocal first, filled, gaps
+        first, filled, gaps = None, 0, NO_GAPS
+        return Rpc(method, request(), add_block)
+
+    def add_block(reply: Message) -> None:
+        nonlocal first, matrix, filled, gaps
+        block = read_matrix(getattr(reply, field))
+        if first is None:
+            height = block.shape[1] if n_rows is None else n_rows
+            first, matrix = reply, np.empty((height, block.shape[1]), block.dtype)
+        matrix[filled : filled + len(block)] = block
+        filled += len(block)
+        if isinstance(reply, pb.TransformStreamResponse):
+            gaps = gaps.plus(read_gaps(reply.gaps))
 
     yield from session.call(attempt, timeout)
-    (got,) = attempts
-    if got.first is None or got.filled != len(got.matrix):
-        raise InternalError(f"{method} ended after only {got.filled:,} rows", "SHORT_REPLY")
-    return got.matrix, got.first, got.gaps
+    if first is None or filled != len(matrix):
+        raise InternalError(f"{method} ended after only {filled:,} rows", "SHORT_REPLY")
+    return matrix, first, gaps
