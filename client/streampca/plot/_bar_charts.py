@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from streampca._client.results.display import feature_name, largest, percent, told_apart
+from streampca._client.results.display import distinct_name, feature_name, largest, percent
 from streampca._client.results.model import Model
 from streampca._client.results.reports import Report
 from streampca._core.arrays import Array
-from streampca._core.errors import InvalidArgumentError, quote
+from streampca._core.errors import InvalidArgumentError
 from streampca.plot import _style
 from streampca.plot._report_series import NOT_SCORED, ReportSeries
 
@@ -80,9 +80,7 @@ def contributions(
             return _style.show_message(ax, NOT_SCORED)
         row = series.worst_row()
     if not (isinstance(row, Integral) and 0 <= row < len(series)):
-        raise InvalidArgumentError(
-            f"row is {quote(row)}; the reports have {len(series)} rows, from 0", "INVALID_OPTION"
-        )
+        raise _style.bad_argument("row", row, f"the reports have {len(series)} rows, from 0")
     if np.isnan(series.distance[row]):
         return _style.show_message(ax, f"Row {row:,} was not scored.")
     report, place = series.locate(row)
@@ -91,7 +89,7 @@ def contributions(
             "the report names no sensors; score with top_sensors=10, say", "INVALID_OPTION"
         )
     sensors = report.sensors[place]
-    names = [told_apart(name, sensors) for name in sensors[:top]]
+    names = [distinct_name(name, sensors) for name in sensors[:top]]
     ax = _named_bars(ax, names, report.contributions[place, :top])
     ax.set(xlim=(0, None), xlabel="Fall in distance if this sensor alone were put right")
     verdict = "alarm" if report.alarm[place] else "no alarm"

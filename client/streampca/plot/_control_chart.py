@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 
 from streampca._client.results.reports import Report
 from streampca._core.arrays import Array
-from streampca._core.errors import InvalidArgumentError, quote
 from streampca.plot import _style
 from streampca.plot._report_series import NOT_SCORED, ReportSeries
 
@@ -31,9 +30,7 @@ def control_chart(
     Alarms come from the distance, whichever statistic is drawn.
     """
     if statistic not in _TITLES:
-        raise InvalidArgumentError(
-            f"statistic is {quote(statistic)}; give one of {', '.join(_TITLES)}", "INVALID_OPTION"
-        )
+        raise _style.bad_argument("statistic", statistic, f"give one of {', '.join(_TITLES)}")
     ax, series = _style.get_axes(ax, CHART_SIZE), ReportSeries(reports)
     if not series.n_scored:
         return _style.show_message(ax, NOT_SCORED)

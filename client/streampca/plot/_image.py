@@ -15,6 +15,7 @@ from streampca._client.blocking.client import Client
 from streampca._client.results.display import counted, percent
 from streampca._core.arrays import Array
 from streampca._core.errors import InvalidArgumentError, NotFoundError, quote
+from streampca.plot import _style
 
 _PANEL_INCHES, _TITLE_INCHES = 3.2, 0.6
 
@@ -40,9 +41,7 @@ def compress_image(
     """Keep each share of a picture's variance, and draw the results beside the original."""
     shares = tuple(map(float, shares))
     if not shares or not all(0 < share <= 1 for share in shares):
-        raise InvalidArgumentError(
-            f"shares is {quote(shares)}; give one or more in (0, 1]", "INVALID_OPTION"
-        )
+        raise _style.bad_argument("shares", shares, "give one or more in (0, 1]")
     original = _read_gray(path)
     counts, restored = zip(*(_round_trip(pca, original, share) for share in shares), strict=True)
     height, width = original.shape

@@ -98,9 +98,8 @@ def biplot(
 
 def _indices(model: Model, components: Sequence[int], sizes: tuple[int, ...]) -> list[int]:
     if np.ndim(components) != 1 or not len(set(components)) == len(components) in sizes:
-        raise InvalidArgumentError(
-            f"components is {quote(components)}; give two different ones, such as (1, 2)",
-            "INVALID_OPTION",
+        raise _style.bad_argument(
+            "components", components, "give two different ones, such as (1, 2)"
         )
     return [_style.component_index(model, number) for number in components]
 

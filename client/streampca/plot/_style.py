@@ -82,11 +82,9 @@ def n_varying(model: Model) -> int:
 
 
 def component_index(model: Model, number: int) -> int:
-    if not (isinstance(number, Integral) and 1 <= number <= n_varying(model)):
-        raise InvalidArgumentError(
-            f"the component is {quote(number)}; those with variance are 1 to {n_varying(model)}",
-            "INVALID_OPTION",
-        )
+    last = n_varying(model)
+    if not (isinstance(number, Integral) and 1 <= number <= last):
+        raise bad_argument("the component", number, f"those with variance are 1 to {last}")
     return number - 1
 
 
@@ -96,4 +94,8 @@ def component_title(model: Model, index: int) -> str:
 
 def check_top(top: int) -> None:
     if not (isinstance(top, Integral) and top >= 1):
-        raise InvalidArgumentError(f"top is {quote(top)}; give a count from 1", "INVALID_OPTION")
+        raise bad_argument("top", top, "give a count from 1")
+
+
+def bad_argument(name: str, value: object, advice: str) -> InvalidArgumentError:
+    return InvalidArgumentError(f"{name} is {quote(value)}; {advice}", "INVALID_OPTION")

@@ -69,7 +69,7 @@ def summary(model: ModelAttributes) -> str:
 def feature_name(model: ModelAttributes, index: int) -> str:
     """A feature's name as it is shown, or its position if it has none."""
     if model.feature_names:
-        return told_apart(model.feature_names[index], model.feature_names)
+        return distinct_name(model.feature_names[index], model.feature_names)
     lag, column = divmod(index, model.options.n_columns(model.n_features))
     return f"column {column}[t-{lag}]" if lag else f"column {column}"
 
@@ -83,11 +83,11 @@ def printable(text: str, length: int = _NAME_LENGTH) -> str:
     return f"{shown[: length // 2 - 1]}…{shown[length // 2 - length :]}"
 
 
-def told_apart(name: str, others: Iterable[str]) -> str:
-    """As `printable`, but where that would cut out all that sets it apart, it keeps that part.
+def distinct_name(name: str, others: Iterable[str]) -> str:
+    """Shorten a name like `printable`, but keep the part in which it differs from the others.
 
     >>> names = [f"Temperature of reactor {each} cooling water outlet" for each in "AB"]
-    >>> told_apart(names[0], names)
+    >>> distinct_name(names[0], names)
     'Tempera…ctor A cool…outlet'
     """
     if len(name) <= _NAME_LENGTH:
@@ -123,7 +123,7 @@ def largest(sizes: np.typing.NDArray[np.float64], count: int) -> list[int]:
 
 
 def _shared_length(texts: set[str]) -> int:
-    """Of the beginning that they have in common."""
+    """The length of their common prefix."""
     first, last = min(texts), max(texts)
     return next((i for i, each in enumerate(first) if each != last[i]), len(first))
 
