@@ -1,6 +1,5 @@
 """One Fit from the summaries of all the partitions."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Unpack
@@ -21,6 +20,7 @@ from streampca._core.options import OptionArguments, Options
 from streampca.dask._partitions import (
     Offset,
     empty_table,
+    known_lengths,
     partitions,
     weight_partitions,
     whole_rows,
@@ -29,7 +29,7 @@ from streampca.dask._summaries import merge_summaries, summarize_partition
 
 # One merge takes in about this much, and at least two summaries.
 _MERGE_BYTES = 32 << 20
-_MOST_MERGED = 8
+_MAX_FAN_IN = 8
 
 
 def fit(
@@ -63,17 +63,17 @@ def fit(
     if columns.count or X.shape[1] == 0:
         columns.check()
         asked.check_fits(columns.count)
-    if (n_rows := _known_rows(X)) and not asked.allows_gaps:
-        check_state(n_rows, columns.count)
+    if (lengths := known_lengths(X)) and not asked.allows_gaps:
+        check_state(sum(lengths), columns.count)
 
-    def pack(options: Options) -> Payload:
+    def summarize(options: Options) -> Payload:
         client.check_access(write=True, timeout=timeout)
-        return _pack(X, sample_weight, columns, options)
+        return _summarize(X, sample_weight, columns, options)
 
     request_id = None if request_id is None else request_id_or_new(request_id)
     return client.fit(
         model_id,
-        DeferredPayload(pack),
+        DeferredPayload(summarize),
         replace=replace,
         request_id=request_id,
         timeout=timeout,
@@ -81,7 +81,7 @@ def fit(
     )
 
 
-def _pack(X: Any, sample_weight: Any, columns: Columns, options: Options) -> Payload:
+def _summarize(X: Any, sample_weight: Any, columns: Columns, options: Options) -> Payload:
     if isinstance(X, da.Array):
         X, offsets = whole_rows(X)
         rows = partitions(X)
@@ -93,7 +93,7 @@ def _pack(X: Any, sample_weight: Any, columns: Columns, options: Options) -> Pay
     level = [summarize(*each) for each in zip(offsets, rows, weights, strict=True)]
 
     merge, step = partial(merge_summaries, options), _fan_in(X, columns, len(level))
-    # Only neighbours merge, since fading and the calibration rows go by the order of the rows.
+    # Only neighbours merge, since forgetting and the calibration rows go by the order of the rows.
     while len(level) > step:
         level = [delayed(merge)(*level[i : i + step]) for i in range(0, len(level), step)]
     total = merge(*compute(*level))
@@ -107,12 +107,7 @@ def _pack(X: Any, sample_weight: Any, columns: Columns, options: Options) -> Pay
 
 
 def _fan_in(X: Any, columns: Columns, n_partitions: int) -> int:
-    if 0 < _known_rows(X) <= columns.count:
-        # Such summaries only pile up when merged, and the caller has to hold the pile anyway.
+    if 0 < sum(known_lengths(X) or ()) <= columns.count:
+        # Merging such summaries does not shrink them, and the caller must hold them all anyway.
         return n_partitions
-    return max(2, min(_MERGE_BYTES // (8 * columns.count**2 or 1), _MOST_MERGED))
-
-
-def _known_rows(X: Any) -> int:
-    """0 if it would take a pass over the data to know."""
-    return X.shape[0] if isinstance(X, da.Array) and not math.isnan(X.shape[0]) else 0
+    return max(2, min(_MERGE_BYTES // (8 * columns.count**2 or 1), _MAX_FAN_IN))

@@ -15,7 +15,7 @@ from streampca._client.calls.arguments import read_weights
 from streampca._client.tables import Table, read_table
 from streampca._core.errors import InvalidArgumentError
 
-_SMALLEST_BAND = 8 << 20
+_MIN_BLOCK_BYTES = 8 << 20
 
 
 class Offset(NamedTuple):
@@ -58,7 +58,7 @@ def whole_rows(X: Any) -> tuple[Any, list[Offset]]:
         )
         return joined, offsets
     # Joined as they are, the chunks of an array that is cut only into columns would be all of it.
-    most_cells = max(max(heights) * max(widths), _SMALLEST_BAND // X.itemsize)
+    most_cells = max(max(heights) * max(widths), _MIN_BLOCK_BYTES // X.itemsize)
     step = max(1, most_cells // X.shape[1])
     offsets = [Offset(i, row) for i, n in enumerate(heights) for row in range(0, n or 1, step)]
     cut = tuple(min(step, heights[number] - row) for number, row in offsets)
@@ -98,7 +98,7 @@ def weight_partitions(sample_weight: Any, X: Any, rows: Sequence[Any]) -> list[A
             "INVALID_WEIGHT",
         )
     own = partitions(weights) if is_lazy else []
-    if len(own) == len(rows) and _known_lengths(weights) is _known_lengths(X) is None:
+    if len(own) == len(rows) and known_lengths(weights) is known_lengths(X) is None:
         return own
     lengths = _lengths(X, rows)
     given = _lengths(weights, own) if is_lazy else (len(weights),)
@@ -116,10 +116,11 @@ def weight_partitions(sample_weight: Any, X: Any, rows: Sequence[Any]) -> list[A
     return partitions(da.concatenate(parts).rechunk((lengths,)))
 
 
-def _known_lengths(collection: Any) -> tuple[int, ...] | None:
+def known_lengths(collection: Any) -> tuple[int, ...] | None:
+    """The rows in each partition, or None if it would take a pass over the data to know."""
     is_known = isinstance(collection, da.Array) and not math.isnan(collection.shape[0])
     return collection.chunks[0] if is_known else None
 
 
-def _lengths(collection: Any, its_pieces: Sequence[Any]) -> tuple[int, ...]:
-    return _known_lengths(collection) or compute(*map(delayed(len), its_pieces))
+def _lengths(collection: Any, parts: Sequence[Any]) -> tuple[int, ...]:
+    return known_lengths(collection) or compute(*map(delayed(len), parts))

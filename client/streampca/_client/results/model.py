@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from streampca._client.results.display import as_html, as_text
+from streampca._core.columns import Columns
 from streampca._core.extras import needs_extra
 from streampca._core.gaps import NO_GAPS, Gaps
 from streampca._core.model import ModelAttributes
@@ -71,3 +72,9 @@ class Acknowledgement:
     revision: int
     n_samples: int
     gaps: Gaps = NO_GAPS
+
+
+def input_columns(model: Model | ModelInfo) -> Columns:
+    """The columns that rows must have, which are the model's without the lagged ones."""
+    count = model.options.n_columns(model.n_features)
+    return Columns(count, (model.feature_names or ())[:count])
