@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from streampca._cli.errors import Exit, InputError, explain
-from streampca._cli.terminal import note
+from streampca._cli.output import note
 from streampca._core.errors import Error
 from streampca._core.extras import needs_extra
 from streampca._core.process import tune_process

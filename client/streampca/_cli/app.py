@@ -7,7 +7,7 @@ import typer
 
 from streampca._cli.commands import fit, inference, models, plots
 from streampca._cli.options import expand_option_groups
-from streampca._cli.terminal import echo
+from streampca._cli.output import echo
 
 app = typer.Typer(
     no_args_is_help=True,

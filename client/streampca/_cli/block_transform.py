@@ -10,10 +10,10 @@ from streampca._cli.model_display import with_default_names
 from streampca._cli.options import Version
 from streampca._cli.table_io.column_selection import score_columns
 from streampca._cli.table_io.float_conversion import RowBlock
-from streampca._cli.table_io.reader import InputTable, input_columns
+from streampca._cli.table_io.reader import InputTable
 from streampca._cli.table_io.result_columns import REVISION, revision_column, with_labels
 from streampca._client.blocking.client import Client
-from streampca._client.results.model import Model, ModelInfo
+from streampca._client.results.model import Model, ModelInfo, input_columns
 from streampca._client.results.scores import score_names
 from streampca._core.arrays import Array
 from streampca._core.errors import quote, quote_some

@@ -28,24 +28,19 @@ class UsageError(InputError):
     """The options contradict each other."""
 
 
-_CODES: dict[type[Exception], Exit] = {
-    UsageError: Exit.USAGE,
-    errors.NotFoundError: Exit.NOT_FOUND,
-    errors.AlreadyExistsError: Exit.CONFLICT,
-    errors.FailedPreconditionError: Exit.CONFLICT,
-    errors.UnavailableError: Exit.UNAVAILABLE,
-    errors.DeadlineExceededError: Exit.UNAVAILABLE,
-    errors.AbortedError: Exit.UNAVAILABLE,
-    errors.UnauthenticatedError: Exit.DENIED,
-    errors.PermissionDeniedError: Exit.DENIED,
-    errors.DataLossError: Exit.SERVER_FAULT,
-    errors.InternalError: Exit.SERVER_FAULT,
-    ModuleNotFoundError: Exit.MISSING_EXTRA,
+_CAUSES: dict[Exit, tuple[type[Exception], ...]] = {
+    Exit.USAGE: (UsageError,),
+    Exit.NOT_FOUND: (errors.NotFoundError,),
+    Exit.CONFLICT: (errors.AlreadyExistsError, errors.FailedPreconditionError),
+    Exit.UNAVAILABLE: (errors.UnavailableError, errors.DeadlineExceededError, errors.AbortedError),
+    Exit.SERVER_FAULT: (errors.DataLossError, errors.InternalError),
+    Exit.MISSING_EXTRA: (ModuleNotFoundError,),
+    Exit.DENIED: (errors.UnauthenticatedError, errors.PermissionDeniedError),
 }
 
 
 def explain(error: Exception) -> tuple[Exit, str]:
-    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), Exit.BAD_INPUT)
+    code = next((code for code in _CAUSES if isinstance(error, _CAUSES[code])), Exit.BAD_INPUT)
     if isinstance(error, errors.AlreadyExistsError):
         return code, f"{str(error).rpartition(';')[0] or error}; give --replace, or another ID"
     if isinstance(error, OSError) and error.filename:

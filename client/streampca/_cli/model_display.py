@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streampca._cli.terminal import echo, note, printable
+from streampca._cli.output import echo, note, printable
 from streampca._client.results.display import as_text, counted
 from streampca._client.results.model import Model, ModelInfo
 from streampca._core.gaps import Gaps

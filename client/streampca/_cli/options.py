@@ -1,20 +1,19 @@
 """The arguments and the groups of options that commands share."""
 
 import dataclasses
-import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from streampca._cli.errors import UsageError
+from streampca._cli.output import STANDARD_STREAM
 from streampca._core.options import SPECS, Options
-
-STANDARD_STREAM = Path("-")
 
 ModelId = Annotated[str, Argument(metavar="ID", help="The model.")]
 NewId = Annotated[
@@ -38,14 +37,12 @@ def default_id(file: Path) -> str:
     return Path(file.name.removesuffix(".gz")).stem.strip()
 
 
-def _panel(title: str) -> Callable[..., Any]:
-    def option(text: str, *flags: str, **settings: Any) -> Any:
-        return Option(*flags, help=text, rich_help_panel=title, show_default=False, **settings)
-
-    return option
+def _option(panel: str, text: str, *flags: str, **settings: Any) -> Any:
+    return Option(*flags, help=text, rich_help_panel=panel, show_default=False, **settings)
 
 
-_server, _model, _columns, _layout = map(_panel, ["Server", "Model", "Columns", "File layout"])
+server_option, _model = partial(_option, "Server"), partial(_option, "Model")
+_columns, _layout = partial(_option, "Columns"), partial(_option, "File layout")
 
 
 def _count_or_share(text: str) -> int | float:
@@ -81,18 +78,6 @@ def _encoding(name: str) -> str:
 class DecimalMark(StrEnum):
     POINT = "."
     COMMA = ","
-
-
-@dataclass(frozen=True)
-class ConnectionOptions:
-    server: Annotated[
-        str | None,
-        _server("HOST:PORT[,HOST:PORT...], or set STREAMPCA_SERVER.", metavar="ADDRESS"),
-    ] = None
-    store: Annotated[
-        str | None,
-        _server("Without a server: where models are kept, or set STREAMPCA_STORE.", metavar="DIR"),
-    ] = None
 
 
 @dataclass(frozen=True)
@@ -151,7 +136,7 @@ def _model_option(name: str) -> inspect.Parameter:
     if name == "n_components":
         flags, settings = ["--components", "-k"], {"parser": _count_or_share, "metavar": "K"}
     elif kind is str:
-        settings = {"parser": functools.partial(_valid_word, name), "metavar": "WORD"}
+        settings = {"parser": partial(_valid_word, name), "metavar": "WORD"}
         text += f": {spec.allowed}"
     if kind is str:
         text += f". {spec.default.capitalize()} by default"
@@ -175,7 +160,7 @@ def expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
             for each in fields
         ]
 
-    @functools.wraps(command)
+    @wraps(command)
     def gathered(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})

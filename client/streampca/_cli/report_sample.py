@@ -7,11 +7,11 @@ import numpy as np
 
 from streampca._cli.block_transform import Projector
 from streampca._cli.errors import InputError
+from streampca._cli.output import note
 from streampca._cli.table_io.column_selection import find_column
 from streampca._cli.table_io.column_types import ColumnType, infer_type
 from streampca._cli.table_io.reader import InputTable
 from streampca._cli.table_io.result_columns import with_named_sensors
-from streampca._cli.terminal import note
 from streampca._client.blocking.client import Client
 from streampca._client.results.model import Model
 from streampca._core.errors import FailedPreconditionError

@@ -7,11 +7,9 @@ from typing import Annotated
 
 from typer import Option
 
-from streampca._cli.connection import connect, find_model
+from streampca._cli.connection import ConnectionOptions, find_model
 from streampca._cli.options import (
-    STANDARD_STREAM,
     AsJson,
-    ConnectionOptions,
     InputFile,
     ModelId,
     NewId,
@@ -19,7 +17,8 @@ from streampca._cli.options import (
     Replace,
     default_id,
 )
-from streampca._cli.terminal import echo, printable
+from streampca._cli.output import STANDARD_STREAM, echo, printable
+from streampca._core.errors import AlreadyExistsError, quote
 from streampca._core.options import Options
 
 
@@ -36,14 +35,25 @@ def fit(
     """Make a model from a table, and show it."""
     model_id = default_id(file) if model_id is None else model_id
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
-        # A private server starts in the background, while the file is read.
-        client = pool.submit(stack.enter_context, connect(connection))
-        from streampca._cli.client_side_fit import fit_table
+        # A private server starts in the background, while the file is read and summarized here.
+        client = pool.submit(stack.enter_context, connection.connect())
         from streampca._cli.model_display import note_gaps, print_model
         from streampca._cli.table_io.reader import open_table
+        from streampca._client.calls.payload import DeferredPayload
+        from streampca._client.calls.row_buffer import RowBuffer
+        from streampca._client.tables import Table
 
         with open_table(file, read_options, None, missing=options.missing, learn=True) as table:
-            model = fit_table(client, model_id, table, options, replace=replace)
+            buffer, is_checked = RowBuffer(table.feature_names, options), False
+            for rows in table.rows():
+                # A taken ID fails as soon as the server is up, and not after a long file.
+                if client.done() and not is_checked:
+                    if find_model(client.result(), model_id) and not replace:
+                        raise AlreadyExistsError(f"model {quote(model_id)} exists", "MODEL_EXISTS")
+                    is_checked = True
+                buffer.add(Table(rows), None)
+            summary = DeferredPayload(lambda _: buffer.take())
+            model = client.result().fit(model_id, summary, replace=replace, **options.given())
         note_gaps(model.gaps)
         left_out = [table.source.name(column) for column in table.selection.labels]
         print_model(model, as_json=as_json, left_out=left_out)
@@ -62,7 +72,7 @@ def partial_fit(
     connection: ConnectionOptions,
 ) -> None:
     """Add a table's rows to a model, which is made if there is none."""
-    with connect(connection) as pca:
+    with connection.connect() as pca:
         from streampca._cli.model_display import note_gaps, print_json
         from streampca._cli.table_io.reader import open_table
         from streampca._client.results.display import counted

@@ -5,11 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from streampca._cli.connection import connect
+from streampca._cli.connection import ConnectionOptions
 from streampca._cli.errors import Exit, UsageError
 from streampca._cli.options import (
-    STANDARD_STREAM,
-    ConnectionOptions,
     FalseAlarmRate,
     InputFile,
     ModelId,
@@ -17,7 +15,7 @@ from streampca._cli.options import (
     ReadOptions,
     Version,
 )
-from streampca._cli.terminal import note
+from streampca._cli.output import STANDARD_STREAM, note
 
 AsJsonLines = Annotated[bool, Option("--json", help="Write JSON Lines.")]
 
@@ -37,7 +35,7 @@ def transform(
     from streampca._cli.table_io.reader import open_table
     from streampca._cli.table_io.writer import open_writer
 
-    with open_writer(output, as_json=as_json) as write, connect(connection) as pca:
+    with open_writer(output, as_json=as_json) as write, connection.connect() as pca:
         model = pca.get_model(model_id, **vars(version))
         with open_table(file, read_options, model, to_stdout=output == STANDARD_STREAM) as table:
             for frame in transform_blocks(pca, model, table):
@@ -59,7 +57,7 @@ def inverse(
     from streampca._cli.table_io.reader import open_table
     from streampca._cli.table_io.writer import open_writer
 
-    with open_writer(output, as_json=as_json) as write, connect(connection) as pca:
+    with open_writer(output, as_json=as_json) as write, connection.connect() as pca:
         info = pca.get_model_info(model_id)
         to_stdout = output == STANDARD_STREAM
         with open_table(file, read_options, info, to_stdout=to_stdout, is_scores=True) as table:
@@ -90,14 +88,15 @@ def score(
 ) -> None:
     """Tell how unusual each row is. On a pipe, it answers as rows come."""
     from streampca._cli.table_io import result_columns
-    from streampca._cli.table_io.reader import input_columns, open_table
+    from streampca._cli.table_io.reader import open_table
     from streampca._cli.table_io.writer import open_writer
     from streampca._client.results.display import counted
+    from streampca._client.results.model import input_columns
 
     if learn and version.is_given:
         raise UsageError("--learn goes on from the latest revision; drop --revision and --tag")
     n_rows = n_alarms = 0
-    with open_writer(output, as_json=as_json) as write, connect(connection) as pca:
+    with open_writer(output, as_json=as_json) as write, connection.connect() as pca:
         model = pca.get_model_info(model_id) if learn else pca.get_model(model_id, **vars(version))
         n_sensors = min(top_sensors, input_columns(model).count)
         with open_table(file, read_options, model, to_stdout=output == STANDARD_STREAM) as table:

@@ -7,19 +7,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from streampca._cli.connection import connect
+from streampca._cli.connection import ConnectionOptions
 from streampca._cli.errors import UsageError
 from streampca._cli.options import (
-    STANDARD_STREAM,
     AsJson,
-    ConnectionOptions,
     ModelId,
     NewId,
     Replace,
     Version,
     default_id,
 )
-from streampca._cli.terminal import echo, note, printable, write_all
+from streampca._cli.output import STANDARD_STREAM, echo, note, printable, write_all
 
 
 def models(
@@ -31,7 +29,7 @@ def models(
     """List the models."""
     from streampca._cli.model_display import print_json, print_models
 
-    with connect(connection) as pca:
+    with connection.connect() as pca:
         found = pca.list_models(prefix=prefix)
     if as_json:
         print_json(found)
@@ -47,7 +45,7 @@ def show(
     """Show a model's variances and leading loadings."""
     from streampca._cli.model_display import list_tags, print_model
 
-    with connect(connection) as pca:
+    with connection.connect() as pca:
         model, info = pca.get_model(model_id, **vars(version)), pca.get_model_info(model_id)
     print_model(model, as_json=as_json, tags=info.tags)
     if info.tags and not as_json:
@@ -62,7 +60,7 @@ def tag(
     connection: ConnectionOptions,
 ) -> None:
     """Name a revision, so that it is kept."""
-    with connect(connection) as pca:
+    with connection.connect() as pca:
         revision = pca.tag(model_id, name, revision)
     echo(printable(f"Tagged revision {revision} of {model_id} as {name}"))
 
@@ -76,7 +74,7 @@ def delete(
 ) -> None:
     """Delete a model with all its revisions, or one revision or tag."""
     part = Version(revision, tag)
-    with connect(connection) as pca:
+    with connection.connect() as pca:
         if part.tag is not None:
             pca.delete_tag(model_id, part.tag)
             echo(printable(f"Removed the tag {tag} from {model_id}"))
@@ -103,7 +101,7 @@ def export_model(
     # Other commands read their FILE, so a table in this place is a mistake that would destroy it.
     if file != STANDARD_STREAM and _holds_something_else(file):
         raise UsageError(f"{file} exists and is not a model file; give another name, such as m.npz")
-    with connect(connection) as pca:
+    with connection.connect() as pca:
         if file == STANDARD_STREAM:
             revision = pca.export_model(model_id, held := io.BytesIO(), **vars(version))
             write_all(sys.stdout.buffer, held.getvalue())
@@ -134,6 +132,6 @@ def import_model(
     from streampca._cli.model_display import print_model
 
     model_id = default_id(file) if model_id is None else model_id
-    with connect(connection) as pca:
+    with connection.connect() as pca:
         source = sys.stdin.buffer if file == STANDARD_STREAM else file
         print_model(pca.import_model(model_id, source, replace=replace), as_json=as_json)

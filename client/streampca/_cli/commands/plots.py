@@ -7,19 +7,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from streampca._cli.connection import connect
+from streampca._cli.connection import ConnectionOptions
 from streampca._cli.errors import UsageError
 from streampca._cli.options import (
-    STANDARD_STREAM,
     AsJson,
-    ConnectionOptions,
     FalseAlarmRate,
     ModelId,
     ReadOptions,
     Version,
 )
-from streampca._cli.output import open_output
-from streampca._cli.terminal import echo, note
+from streampca._cli.output import STANDARD_STREAM, echo, note, open_output
 
 _PICTURE_FORMATS = "png", "jpg", "jpeg", "pdf", "svg"
 
@@ -53,7 +50,7 @@ def report(
     output = output or Path(re.sub(r"[^\w.-]|^\.", "_", model_id) + ".html")
     if output.suffix.lower() not in ("", ".html", ".htm"):
         raise UsageError(f"cannot write {output}; a report is an .html file")
-    with open_output(output) as write, connect(connection) as pca:
+    with open_output(output) as write, connection.connect() as pca:
         model = pca.get_model(model_id, **vars(version))
         keywords: dict[str, Any] = {}
         if file is not None:
@@ -86,7 +83,7 @@ def image(
     output = output or Path(f"{file.stem}-pca.png")
     if (kind := output.suffix[1:].lower()) not in _PICTURE_FORMATS:
         raise UsageError(f"cannot write {output}; give a .png, .jpg, .pdf or .svg file")
-    with open_output(output) as write, connect(connection) as pca:
+    with open_output(output) as write, connection.connect() as pca:
         result = compress_image(pca, file, shares) if shares else compress_image(pca, file)
         result.figure.savefig(picture := io.BytesIO(), format=kind)
         write(picture.getvalue())

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from streampca._cli.errors import InputError
 from streampca._cli.options import ReadOptions
+from streampca._cli.output import note
 from streampca._cli.table_io.column_types import ColumnType, infer_type, rises_evenly
 from streampca._cli.table_io.source import Source
-from streampca._cli.terminal import note
 from streampca._client.results.display import counted
 from streampca._client.results.scores import score_names
 from streampca._core.columns import Columns

@@ -13,13 +13,13 @@ import polars as pl
 
 from streampca._cli.errors import InputError
 from streampca._cli.options import ReadOptions
+from streampca._cli.output import note
 from streampca._cli.table_io.delimiters import SPACE, TextRow, choose_delimiter, split
 from streampca._cli.table_io.formula_escaping import unescape_columns, unescape_names
 from streampca._cli.table_io.header_detection import Layout, LayoutDetector, NoTableError
 from streampca._cli.table_io.input_stream import CHUNK_BYTES, Chunk, InputStream
 from streampca._cli.table_io.number_format import detect_number_format, looks_numeric
 from streampca._cli.table_io.source import SAMPLE_ROWS, Cells, ParseTask, Source, columns_of
-from streampca._cli.terminal import note
 from streampca._client.results.display import counted
 from streampca._core.errors import quote
 
@@ -155,9 +155,7 @@ class _ChunkParser:
         return looks_numeric(cell) or cell.lower() in self._markers
 
     def _is_header_again(self, row: TextRow) -> bool:
-        if self._header is None:
-            return False
-        return [cell.lstrip("\ufeff") for cell in row.filled] == self._header
+        return bool(self._header) and [c.lstrip("\ufeff") for c in row.filled] == self._header
 
     def _ragged(self, row: TextRow) -> InputError:
         return InputError(

@@ -39,7 +39,9 @@ def split(lines: Iterable[str], first_line: int, delimiter: str) -> Iterator[Tex
     line = first_line
     try:
         for cells in reader:
-            if (text := "".join(cells).strip()) and not _is_rule(text, cells):
+            text = "".join(cells).strip()
+            # A row of "-" cells is a row of missing values, and not a rule.
+            if text and not (_RULE.fullmatch(text) and max(map(len, cells)) > 2):
                 yield TextRow(line, cells)
             line = first_line + reader.line_num
     except csv.Error as error:
@@ -77,11 +79,6 @@ def choose_delimiter(lines: Sequence[str], options: ReadOptions) -> str:
     if 2 * n_spaced > len(rows) and _digits(_try(trial, SPACE)) > _digits(rows):
         return SPACE
     return best
-
-
-def _is_rule(text: str, cells: Sequence[str]) -> bool:
-    # A row of "-" cells is a row of missing values.
-    return bool(_RULE.fullmatch(text)) and max(map(len, cells)) > 2
 
 
 def _try(lines: Sequence[str], delimiter: str) -> list[TextRow]:

@@ -10,13 +10,14 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from streampca._cli.errors import InputError, UsageError
-from streampca._cli.options import STANDARD_STREAM
+from streampca._cli.output import STANDARD_STREAM
 
 CHUNK_BYTES = 8 << 20
 _MAX_LINE_BYTES = 64 << 20
@@ -67,10 +68,7 @@ class InputStream:
         return self._file.tell() / self._size if self._is_regular and self._size else None
 
     def blocks(self) -> Iterator[bytes]:
-        block = self.first_bytes
-        while block:
-            yield block
-            block = self._read()
+        return chain([self.first_bytes], iter(self._read, b""))
 
     def chunks(self, encoding: str | None, footer: int | None) -> Iterator[Chunk]:
         blocks = self.blocks() if encoding is None else _as_utf8(self.blocks(), encoding)
@@ -89,7 +87,9 @@ class InputStream:
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 raise InputError(f"it cannot be decompressed: {error}") from None
         if self._is_regular:
-            return self._read_to_a_line_end()
+            # Reading up to a line end avoids copying the chunk to split it there.
+            beyond = os.pread(self._file.fileno(), 1 << 14, self._file.tell() + CHUNK_BYTES)
+            return self._file.read(CHUNK_BYTES + beyond.find(b"\n") + 1)
         parts: list[bytes] = []
         room = CHUNK_BYTES
         while room:
@@ -103,11 +103,6 @@ class InputStream:
             elif not is_waiting:
                 break
         return b"".join(parts)
-
-    def _read_to_a_line_end(self) -> bytes:
-        # Reading up to a line end avoids copying the chunk to split it there.
-        beyond = os.pread(self._file.fileno(), 1 << 14, self._file.tell() + CHUNK_BYTES)
-        return self._file.read(CHUNK_BYTES + beyond.find(b"\n") + 1)
 
 
 @contextmanager

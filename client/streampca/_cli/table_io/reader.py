@@ -1,9 +1,11 @@
 """Reads a file of any format as blocks of rows, in bounded memory."""
 
 import os
+import re
 import sys
+import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,20 +15,30 @@ from pathlib import Path
 import polars as pl
 
 from streampca._cli.errors import InputError, UsageError
-from streampca._cli.options import STANDARD_STREAM, ReadOptions
+from streampca._cli.options import ReadOptions
+from streampca._cli.output import STANDARD_STREAM, progress
 from streampca._cli.table_io.column_selection import Selection, score_columns, select
+from streampca._cli.table_io.delimited_text import open_text
 from streampca._cli.table_io.float_conversion import FloatConverter, RowBlock
-from streampca._cli.table_io.format_detection import open_source
-from streampca._cli.table_io.input_stream import open_stream
+from streampca._cli.table_io.input_stream import InputStream, open_stream
+from streampca._cli.table_io.json_lines import open_json_lines
+from streampca._cli.table_io.parquet_npy import open_npy, open_parquet
 from streampca._cli.table_io.sanity_checks import check_first_block, check_for_totals
 from streampca._cli.table_io.source import ParseTask, Source
-from streampca._cli.terminal import progress
-from streampca._client.results.model import Model, ModelInfo
+from streampca._client.results.model import Model, ModelInfo, input_columns
 from streampca._core.arrays import Array
-from streampca._core.columns import Columns, Names
+from streampca._core.columns import Names
 
 _THREADS = min(os.cpu_count() or 1, 4)
 _READ_AHEAD = _THREADS + 1
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*("|$)|\[\s*([\[{]|[-\d"][^\n]*\]\s*$|$))', re.M)
+_UNSUPPORTED = {
+    b"PK\x03\x04": "a workbook or an archive; save the table as CSV, or import it if it is a model",
+    b"\xd0\xcf\x11\xe0": "a workbook; save the table as CSV",
+    b"\x1f\x8b": "compressed; decompress it, or give it a name that ends in .gz",
+    b"\x89PNG": "a picture; see streampca image",
+    b"\xff\xd8\xff": "a picture; see streampca image",
+}
 Parsed = tuple[RowBlock, float | None]
 
 
@@ -44,12 +56,6 @@ class InputTable:
     def feature_names(self) -> Names:
         names = tuple(self.source.name(column) for column in self.selection.features)
         return names if self.source.header else ()
-
-
-def input_columns(model: Model | ModelInfo) -> Columns:
-    """The columns that rows must have, which are the model's without the lagged ones."""
-    count = model.options.n_columns(model.n_features)
-    return Columns(count, (model.feature_names or ())[:count])
 
 
 @contextmanager
@@ -77,7 +83,7 @@ def open_table(
     try:
         with ExitStack() as stack:
             stream = stack.enter_context(open_stream(path, is_streaming=follow or to_stdout))
-            source = stack.enter_context(open_source(path, stream, options, known_names))
+            source = stack.enter_context(_open_source(path, stream, options, known_names))
             expected = score_columns(source) if is_scores else expected
             selection = select(source, options, expected, learn=learn)
             converter = FloatConverter(source, selection, _gap_advice(model, missing))
@@ -116,6 +122,36 @@ def open_table(
         # Lines and columns are counted as they are after transposing.
         name += ", transposed" if options.transpose else ""
         raise InputError(f"{name}: {str(error).splitlines()[0]}") from None
+
+
+@contextmanager
+def _open_source(
+    path: Path, stream: InputStream, options: ReadOptions, known_names: Sequence[str]
+) -> Iterator[Source]:
+    """Detects the format from the first bytes, so that a pipe needs no file name."""
+    first_bytes = stream.first_bytes
+    if not first_bytes:
+        raise InputError("it is empty")
+    for magic, what in _UNSUPPORTED.items():
+        if first_bytes.startswith(magic):
+            raise InputError(f"it is {what}")
+    is_parquet = first_bytes.startswith(b"PAR1\x15") or path.suffix == ".parquet"
+    is_json = path.suffix in (".jsonl", ".ndjson") or _JSON.match(first_bytes)
+    if options.transpose and (is_parquet or is_json):
+        raise UsageError("--transpose is for delimited text and .npy")
+    if is_parquet or first_bytes.startswith(b"\x93NUMPY"):
+        open_binary = open_parquet if is_parquet else open_npy
+        if stream.is_plain_file and path != STANDARD_STREAM:
+            yield open_binary(path, options)
+        else:
+            with tempfile.NamedTemporaryFile() as copy:
+                copy.writelines(stream.blocks())
+                copy.flush()
+                yield open_binary(Path(copy.name), options)
+    elif is_json:
+        yield open_json_lines(stream, options, may_ignore_keys=bool(known_names or options.columns))
+    else:
+        yield open_text(stream, options, known_names)
 
 
 def _gap_advice(model: Model | ModelInfo | None, missing: str | None) -> str | None:

@@ -7,9 +7,9 @@ import polars as pl
 
 from streampca._cli.errors import InputError
 from streampca._cli.options import ReadOptions
+from streampca._cli.output import note
 from streampca._cli.table_io.float_conversion import RowBlock
 from streampca._cli.table_io.source import Source
-from streampca._cli.terminal import note
 from streampca._core.arrays import Array
 from streampca._core.errors import quote
 

@@ -11,10 +11,8 @@ from pathlib import Path
 import polars as pl
 
 from streampca._cli.errors import UsageError
-from streampca._cli.options import STANDARD_STREAM
-from streampca._cli.output import Write, open_output
+from streampca._cli.output import STANDARD_STREAM, Write, open_output, printable
 from streampca._cli.table_io.formula_escaping import escape_columns, escape_names
-from streampca._cli.terminal import printable
 
 Sink = Callable[[pl.DataFrame], object]
 _UNSUPPORTED = {".npy", ".npz", ".xlsx", ".xls", ".gz", ".zip", ".json"}
