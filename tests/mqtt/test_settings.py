@@ -5,8 +5,8 @@ import pytest
 
 from streampca._mqtt.errors import SetupError
 from streampca._mqtt.outputs import COUNTS
+from streampca._mqtt.routes import overlap, wildcards
 from streampca._mqtt.settings import Flags, load
-from streampca._mqtt.topics import overlap, wildcards
 from tests.support.data import ROOT
 
 PAGE = ROOT / "docs/sensors.md"

@@ -13,9 +13,8 @@ from streampca._mqtt.errors import Rejection, SetupError
 from streampca._mqtt.messages import Delivery, Reading
 from streampca._mqtt.outputs import Outputs
 from streampca._mqtt.producer import REFUSALS, DeviceProducer, ModelBinding, RetryingClient
-from streampca._mqtt.routes import Route
+from streampca._mqtt.routes import Route, wildcards
 from streampca._mqtt.settings import BridgeSettings
-from streampca._mqtt.topics import wildcards
 
 # All devices together remember between this many readings and twice as many.
 _DEDUPLICATION_WINDOW = 100_000
@@ -96,7 +95,7 @@ class BatchProcessor:
         for route in self._settings.routes:
             if wildcards(route.filter, topic) is not None:
                 return route
-        raise Rejection("no_route", "no route has this topic; the session had it from earlier")
+        raise Rejection("no route has this topic; the session had it from earlier", "no_route")
 
     def _new_producer(
         self, route: Route, topic: str, device: str, first: payloads.Document
@@ -143,4 +142,4 @@ def _refusal(route: Route, error: Error) -> Rejection:
     """Stops the bridge if the whole route would be refused, so that the broker keeps its data."""
     if route.has_one_model and error.reason in _SETUP_REASONS:
         raise SetupError(f"the route of {route.topic!r} does not suit its model: {error}")
-    return Rejection("refused", str(error))
+    return Rejection(str(error), "refused")

@@ -99,7 +99,7 @@ class Outputs:
                     f"model {quote(producer.model.id)} has later readings of this device, and may "
                     "have this one; it was scored and not learned"
                 )
-                self.reject(reading.delivery, Rejection("behind", detail))
+                self.reject(reading.delivery, Rejection(detail, "behind"))
 
     def _add(self, subtopic: str, content: dict[str, Any]) -> None:
         payload = to_json(content, inf_nan_mode="null")

@@ -30,14 +30,14 @@ _NOT_SENSORS = {"seq", "sequence", "ts", "time", "timestamp"}
 
 def parse(payload: bytes) -> Document:
     if len(payload) > MAX_PAYLOAD_BYTES:
-        raise Rejection("too_large", f"the payload is over {MAX_PAYLOAD_BYTES >> 20} MiB")
+        raise Rejection(f"the payload is over {MAX_PAYLOAD_BYTES >> 20} MiB", "too_large")
     try:
         document = from_json(payload.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
     except ValueError as error:
-        raise Rejection("bad_json", f"the payload is not JSON: {error}") from None
+        raise Rejection(f"the payload is not JSON: {error}", "bad_json") from None
     if not isinstance(document, dict):
         raise Rejection(
-            "bad_json", f"the payload is {quote(document)}; send each reading as one JSON object"
+            f"the payload is {quote(document)}; send each reading as one JSON object", "bad_json"
         )
     return document
 
@@ -65,7 +65,7 @@ def read_field(document: Document, path: str, role: str) -> Any:
     """The field that holds the timestamp, the sequence or the device, as `role` says."""
     if path in document or path in (document := flatten(document)):
         return document[path]
-    raise Rejection(f"bad_{role}", f"the reading has no field {quote(path)} for its {role}")
+    raise Rejection(f"the reading has no field {quote(path)} for its {role}", f"bad_{role}")
 
 
 def sensors_in(document: Document, route: Route) -> list[str]:
@@ -79,7 +79,7 @@ def sensors_in(document: Document, route: Route) -> list[str]:
                 _number(path, value)
                 found.append(path)
     if not found:
-        raise Rejection("missing_field", "the reading holds no numbers")
+        raise Rejection("the reading holds no numbers", "missing_field")
     return found
 
 
@@ -102,7 +102,7 @@ class RowReader:
         if absent and not (self._allows_gaps and len(absent) < len(numbers)):
             advice = "" if self._allows_gaps else "; see --fields and --missing"
             raise Rejection(
-                "missing_field", f"the reading has no value for {quote_some(absent)}{advice}"
+                f"the reading has no value for {quote_some(absent)}{advice}", "missing_field"
             )
         return self._pack(*numbers)
 
@@ -122,13 +122,13 @@ def _number(path: str, value: Any) -> float:
         if not abs(number := float(value)) > MAX_VALUE:
             return number
     raise Rejection(
-        "bad_value", f"{quote(path)} is {quote(value)}; give a number up to {MAX_VALUE:g} in size"
+        f"{quote(path)} is {quote(value)}; give a number up to {MAX_VALUE:g} in size", "bad_value"
     )
 
 
 def device_of(document: Document, path: str) -> str:
     if type(device := read_field(document, path, "device")) not in (str, int):
-        raise Rejection("bad_device", f"{quote(path)} is {quote(device)}; give text or an integer")
+        raise Rejection(f"{quote(path)} is {quote(device)}; give text or an integer", "bad_device")
     return str(device)
 
 
@@ -140,23 +140,23 @@ def sequence_of(value: Any) -> int:
         if type(value) is not bool and number.is_integer() and 0 <= number < 1 << SEQUENCE_BITS:
             return int(number)
     raise Rejection(
-        "bad_sequence",
         f"the sequence is {quote(value)}; give a whole number from 0 to 2^{SEQUENCE_BITS} - 1",
+        "bad_sequence",
     )
 
 
 def nanoseconds_of(value: Any, max_lead: float) -> int:
     if (nanoseconds := _since_epoch(value)) is None or not 0 <= nanoseconds < 2**63:
         raise Rejection(
-            "bad_timestamp",
             f"the timestamp is {quote(value)}; give a time from 1970 to 2261, as ISO 8601 or as "
             "seconds, milliseconds, microseconds or nanoseconds since 1970",
+            "bad_timestamp",
         )
     if (lead := nanoseconds / 1e9 - time.time()) > max_lead:
         raise Rejection(
-            "future_timestamp",
             f"the timestamp {quote(value)} is {lead:,.0f} s ahead of the bridge's clock; "
             f"max_clock_lead allows {max_lead:,.0f}",
+            "future_timestamp",
         )
     return nanoseconds
 

@@ -1,6 +1,8 @@
 """A route: which topics feed which models, and how their JSON is read."""
 
 import math
+import re
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
@@ -15,8 +17,8 @@ from pydantic import (
 from streampca._core.columns import Columns
 from streampca._core.limits import check_name
 from streampca._core.options import SPECS, Options
-from streampca._mqtt.topics import PLACEHOLDER, check_filter, wildcards
 
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 # Sensors come in mixed units, and SPE says nothing unless some directions are discarded.
 _FOR_NEW_MODELS = {"standardize": True, "n_components": 0.9}
 # With less, the total weight never reaches the 20 rows that scoring needs, so nothing alarms.
@@ -39,10 +41,20 @@ else:
     _ModelOptions = create_model("_ModelOptions", **_OPTIONS)
 
 
+def _check_filter(topic_filter: str) -> str:
+    *inner, last = topic_filter.split("/")
+    literal = [level for level in inner if level != "+"] + [last] * (last not in ("+", "#"))
+    if not (topic_filter and topic_filter.isprintable()) or set("".join(literal)) & set("+#"):
+        raise ValueError("give a topic, with + for one whole level and # for all the last ones")
+    if topic_filter.startswith("$share/"):
+        raise ValueError("a shared subscription would split a device's readings between bridges")
+    return topic_filter
+
+
 class Route(_ModelOptions):
     model_config = ConfigDict(extra="forbid")
 
-    topic: Annotated[str, AfterValidator(check_filter)] | None = Field(
+    topic: Annotated[str, AfterValidator(_check_filter)] | None = Field(
         default=None, description="the topic of the readings, with + and # as wildcards"
     )
     model: str | None = Field(
@@ -87,7 +99,7 @@ class Route(_ModelOptions):
 
     @property
     def has_one_model(self) -> bool:
-        return not PLACEHOLDER.search(self.template)
+        return not _PLACEHOLDER.search(self.template)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -102,7 +114,7 @@ class Route(_ModelOptions):
         found = wildcards(self.filter, topic) or []
         values = {str(number): level for number, level in enumerate(found, 1)}
         values |= {"topic": topic} | ({"device": device} if self.device else {})
-        return PLACEHOLDER.sub(lambda placeholder: values[placeholder[1]], self.template)
+        return _PLACEHOLDER.sub(lambda placeholder: values[placeholder[1]], self.template)
 
     def check(self) -> None:
         """Raise ValueError if the settings do not go together."""
@@ -127,3 +139,30 @@ class Route(_ModelOptions):
                 f"{_SHORTEST_HALF_LIFE}"
             )
         Options(**options)
+
+
+def wildcards(topic_filter: str, topic: str) -> list[str] | None:
+    """What each wildcard stands for, or None if the topic does not match.
+
+    >>> wildcards("plant/+/#", "plant/north/pump/7")
+    ['north', 'pump/7']
+    """
+    levels, found = topic.split("/"), list[str]()
+    for index, (wanted, level) in enumerate(zip_longest(topic_filter.split("/"), levels)):
+        if wanted == "#":
+            return [*found, "/".join(levels[index:])]
+        if wanted == "+" and level is not None:
+            found.append(level)
+        elif wanted != level:
+            return None
+    return found
+
+
+def overlap(one: str, other: str) -> bool:
+    """Whether some topic matches both filters."""
+    for pair in zip_longest(one.split("/"), other.split("/")):
+        if "#" in pair:
+            return True
+        if None in pair or not ("+" in pair or pair[0] == pair[1]):
+            return False
+    return True

@@ -13,8 +13,7 @@ from pydantic import Field, FilePath, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from streampca._mqtt.errors import SetupError
-from streampca._mqtt.routes import Route
-from streampca._mqtt.topics import overlap, wildcards
+from streampca._mqtt.routes import Route, overlap, wildcards
 from streampca._wire.addresses import DEFAULT_ADDRESS
 
 
