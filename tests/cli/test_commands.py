@@ -115,6 +115,13 @@ def test_inverse_of_a_model_with_lags_gives_the_rows(fit, cli, model_id, rows):
     np.testing.assert_allclose(back[1:], rows[1:], atol=1e-10)
 
 
+def test_a_model_with_lags_goes_on_learning_from_all_its_columns(fit, cli, model_id, rows):
+    fit(as_csv(rows), "--lags", 1)
+    done = cli("partial-fit", model_id, "table.csv", "--json")
+    assert (done.json()["n_samples"], done.err) == (2 * len(rows) - 1, "")
+    assert len(cli("score", model_id, "table.csv", "--learn").frame()) == len(rows)
+
+
 def test_text_never_becomes_a_formula(fit, cli, model_id, rows):
     notes = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "-5", "plain"] * 25
     frame = pd.DataFrame(rows, columns=["=a", "@b", "c"]).assign(**{"+note": notes})

@@ -76,5 +76,6 @@ class Acknowledgement:
 
 def input_columns(model: Model | ModelInfo) -> Columns:
     """The columns that rows must have, which are the model's without the lagged ones."""
-    count = model.options.n_columns(model.n_features)
+    count = model.n_features  # A Model's includes the lagged columns, and a ModelInfo's does not.
+    count = model.options.n_columns(count) if isinstance(model, Model) else count
     return Columns(count, (model.feature_names or ())[:count])
