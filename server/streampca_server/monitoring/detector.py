@@ -6,15 +6,15 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from streampca._core.alarms.basis import Basis, basis_of
+from streampca._core.alarms.calibration import MIN_ROWS, Calibration, calibrate
+from streampca._core.alarms.slow_sensors import slow_covariance_factor
 from streampca._core.errors import FailedPreconditionError
 from streampca._core.limits import check_monitored_width
 from streampca._core.options import Options
 from streampca._core.solver.decomposition import check_enough_rows
 from streampca._core.state import Moments
 from streampca._core.state.calibration_rows import recent_capacity
-from streampca_server.monitoring.basis import Basis, basis_of
-from streampca_server.monitoring.calibration import MIN_ROWS, Calibration, calibrate
-from streampca_server.monitoring.slow_sensors import slow_covariance_factor
 
 # A model that learns as it scores gets a new basis when this share of its weight is new.
 _REFRESH_SHARE = 0.1

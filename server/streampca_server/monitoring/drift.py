@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import subspace_angles
 
+from streampca._core.alarms.basis import basis_of
 from streampca._core.arrays import Array
 from streampca._core.options import Options
 from streampca._core.solver.decomposition import decompose
 from streampca._core.state import Moments
-from streampca_server.monitoring.basis import basis_of
 from streampca_server.monitoring.detector import check_can_score
 
 

@@ -6,8 +6,8 @@ step. So only rows far past it are withheld, and all rows while alarms are too f
 
 import numpy as np
 
+from streampca._core.alarms.basis import DISTANCE
 from streampca._core.arrays import Array, Mask
-from streampca_server.monitoring.basis import DISTANCE
 from streampca_server.monitoring.detector import Detector
 
 _OUTLIER_RATE = 1e-4

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from streampca._core.alarms.basis import DISTANCE, N_STATISTICS
 from streampca._core.arrays import Array, Mask
 from streampca._core.blocks import by_blocks
 from streampca._core.gaps import NO_GAPS, Gaps
@@ -12,7 +13,6 @@ from streampca._core.preprocessing import Preprocessor
 from streampca._core.state import Batch
 from streampca._core.summarizer import Summarizer
 from streampca_server.monitoring import learning_gate
-from streampca_server.monitoring.basis import DISTANCE, N_STATISTICS
 from streampca_server.monitoring.detector import Detector
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streampca._core.alarms.basis import DISTANCE, N_STATISTICS
 from streampca._core.columns import Columns
 from streampca._core.definition import Definition
 from streampca._core.errors import (
@@ -19,7 +20,6 @@ from streampca._wire.matrix import AS_VALUES, read_matrix, write_matrix
 from streampca._wire.options import write_gaps
 from streampca.v1 import pca_pb2 as pb
 from streampca_server import metrics
-from streampca_server.monitoring.basis import DISTANCE, N_STATISTICS
 from streampca_server.monitoring.detector_cache import CachedDetector, DetectorCache
 from streampca_server.monitoring.scoring import ScoredBatch, score
 from streampca_server.registry.partial_fit import PartialFitter

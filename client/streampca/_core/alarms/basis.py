@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from streampca._core import imputing
+from streampca._core.alarms.directions import directions_of
+from streampca._core.alarms.null_distribution import MIN_ERROR_DOF, NullDistribution
+from streampca._core.alarms.shrinkage import fresh_variances
 from streampca._core.arrays import Array, Floats
 from streampca._core.options import Options
 from streampca._core.solver.spectrum import how_many
 from streampca._core.state import Moments
 from streampca._core.state.batch import is_surely_within
-from streampca_server.monitoring.directions import directions_of
-from streampca_server.monitoring.null_distribution import MIN_ERROR_DOF, NullDistribution
-from streampca_server.monitoring.shrinkage import fresh_variances
 
 N_STATISTICS = 4
 T2, SPE, RESIDUAL, DISTANCE = range(N_STATISTICS)

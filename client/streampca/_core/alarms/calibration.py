@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from streampca._core.alarms.basis import N_STATISTICS, Basis, basis_of
+from streampca._core.alarms.tails import Tail, tail_of
 from streampca._core.arrays import Array
 from streampca._core.options import Options
 from streampca._core.state import DenseScatter, Moments
-from streampca_server.monitoring.basis import N_STATISTICS, Basis, basis_of
-from streampca_server.monitoring.tails import Tail, tail_of
 
 MIN_ROWS = 20
 _FOLDS = 10
