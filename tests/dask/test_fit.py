@@ -106,7 +106,7 @@ def test_limits_are_calibrated_on_heavy_tails(pca, model_id):
 def test_the_calibration_rows_are_the_last_rows_and_a_sample_of_all(pca, model_id):
     rows = np.column_stack([np.arange(40_000), correlated(40_000, 2)])
     fit(pca, model_id, da.from_array(rows, ((300,) * 100 + (10_000,), -1)))
-    pca.export_model(model_id, file := io.BytesIO())
+    pca.export_model(model_id, file := io.BytesIO(), include_rows=True)
     calibration_rows = model_file.read(file).moments.calibration_rows
     assert np.array_equal(calibration_rows.recent, rows[-2048:])
     in_each_quarter, _ = np.histogram(calibration_rows.sample[:, 0], 4, (0, len(rows)))

@@ -83,7 +83,9 @@ def attributes(value):
 def write(directory, address):
     with streampca.Client(address) as pca, tempfile.TemporaryDirectory() as scratch:
         for model_id in EXPORTED:
-            pca.export_model(model_id, directory / f"{model_id}.npz")
+            pca.export_model(
+                model_id, directory / f"{model_id}.npz", include_rows=model_id == "lagged"
+            )
         (table := Path(scratch, "rows.csv")).write_text(as_csv(TALL, ",".join(NAMES)))
         for name in ("scores.csv", "scores.parquet"):
             command = [*COMMAND, "transform", "fitted", table, "-o", directory / name]

@@ -23,7 +23,7 @@ def client(address):
 def good(client):
     X = np.random.default_rng(0).standard_normal((12, 2)) * [1, 3]
     client.fit("files-good", X, n_components=2, lags=1)
-    client.export_model("files-good", file := io.BytesIO())
+    client.export_model("files-good", file := io.BytesIO(), include_rows=True)
     return file.getvalue()
 
 
@@ -50,7 +50,7 @@ def test_numpy_can_read_and_write_the_format(client, model_id, good):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"header": {"version": 2}}, "has format 2, and this release reads format 1"),
+        ({"header": {"version": 3}}, "has format 3, and this release reads up to 2"),
         ({"header": {"format": "other"}}, "does not name the format"),
         ({"header": {"n_samples": "12"}}, "n_samples is '12'"),
         ({"header": {"n_columns": 10**9}}, "1,000,000,000 columns"),
@@ -113,3 +113,18 @@ def test_the_server_refuses_a_stream_that_is_cut_short(stub, client, model_id, g
         stub.ImportModel(pb.ImportModelRequest(**step) for step in steps)
     assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert client.list_models(prefix=model_id) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"header": {"calibrated_on": 10**6}}, "saved calibration"),
+        ({"tails": lambda a: a * np.nan}, "saved calibration"),
+        ({"tails": lambda a: a[:, :2]}, "tails has the shape"),
+        ({"slow_factor": lambda a: np.full((1, 2), np.inf)}, "saved calibration"),
+    ],
+)
+def test_a_damaged_calibration_is_refused(client, model_id, changes, cause):
+    client.fit(source := f"source-{model_id}", np.random.default_rng(0).normal(size=(50, 2)))
+    client.export_model(source, file := io.BytesIO())
+    assert cause in str(refusal(client, model_id, edited(file.getvalue(), **changes)))

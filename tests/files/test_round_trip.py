@@ -43,7 +43,7 @@ def test_the_copy_answers_and_learns_alike(pca, model_id, n, d, gaps, options):
     names = [f"é{i}" for i in range(d)]
     for seed in (0, 1):
         pca.partial_fit(model_id, rows(n, d, seed, gaps), feature_names=names, **options)
-    imported, original = copy(pca, model_id), pca.get_model(model_id)
+    imported, original = copy(pca, model_id, include_rows=True), pca.get_model(model_id)
     assert (imported.options, imported.feature_names) == (original.options, original.feature_names)
     assert_array_equal(imported.components, original.components)
 
@@ -75,7 +75,10 @@ def test_components_without_variance_are_the_same_ones(pca, model_id):
 def test_named_series_go_on(pca, model_id):
     for seed, series in enumerate("ab"):
         pca.partial_fit(model_id, rows(20, 3, seed), lags=2, series=series)
-    assert pca.partial_fit(copy(pca, model_id).id, rows(1, 3), series="b").n_samples == 37
+    assert (
+        pca.partial_fit(copy(pca, model_id, include_rows=True).id, rows(1, 3), series="b").n_samples
+        == 37
+    )
 
 
 def test_a_model_that_learns_while_scoring_is_copied(pca, model_id):

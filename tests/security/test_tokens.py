@@ -172,3 +172,12 @@ def test_check_access_tells_each_scope(server):
             reader.check_access(write=True)
         with pytest.raises(streampca.UnauthenticatedError):
             stranger.check_access()
+
+
+def test_only_a_writer_can_export_rows(server):
+    request = {"model_id": "kept", "include_rows": True}
+    with refused("PERMISSION_DENIED", "READ_ONLY_TOKEN", "includes rows"):
+        call(server, "ExportModel", f"Bearer {READ}", request)
+    row = ROWS[-1].tobytes()
+    assert row in b"".join(call(server, "ExportModel", f"Bearer {WRITE}", request))
+    assert row not in b"".join(call(server, "ExportModel", f"Bearer {READ}", {"model_id": "kept"}))

@@ -24,7 +24,7 @@ from streampca._core.preprocessing import SeriesState
 from streampca._core.state import Moments
 from streampca._core.state.encoding import Fields, array_in, decode_moments, encode, value_in
 
-FORMAT, VERSION = "streampca-model", 1
+FORMAT, VERSION = "streampca-model", 2
 # The scatter, the components and the dormant components can each be as large as a state.
 MAX_FILE_BYTES = 4 * MAX_STATE_BYTES
 
@@ -170,7 +170,7 @@ def _opened(file: IO[bytes]) -> Iterator[_Archive]:
     try:
         with zipfile.ZipFile(file) as members:
             archive = _Archive(members, n_bytes)
-            if (version := value_in(archive, "version", int)) == VERSION:
+            if 1 <= (version := value_in(archive, "version", int)) <= VERSION:
                 yield archive
                 return
     except (ResourceExhaustedError, MemoryError):
@@ -179,7 +179,7 @@ def _opened(file: IO[bytes]) -> Iterator[_Archive]:
     except Exception as error:
         raise damaged(str(error)[:300] or "it ends early") from None
     raise InvalidArgumentError(
-        f"the model file has format {quote(version)}, and this release reads format {VERSION}; "
+        f"the model file has format {quote(version)}, and this release reads up to {VERSION}; "
         "import it with the release that wrote it, or a later one",
         "MODEL_FILE_VERSION",
     )

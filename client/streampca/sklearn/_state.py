@@ -15,6 +15,7 @@ import numpy as np
 from streampca._client.calls.payload import DeferredPayload
 from streampca._client.calls.row_buffer import Payload
 from streampca._client.results.model import Model
+from streampca._core.alarms.saving import without_rows
 from streampca._core.arrays import Array
 from streampca._core.blocks import dense_blocks
 from streampca._core.columns import Columns
@@ -25,6 +26,9 @@ from streampca._core.solver.decomposition import decompose
 from streampca._core.state import Accumulator, Batch, Moments, encoding
 from streampca._wire import model_file
 from streampca.sklearn._connections import Server
+
+# Beyond this, calibrating alarm limits would make pickling take seconds or minutes.
+_MOST_CALIBRATED_COLUMNS = 512
 
 
 class ModelLocation(NamedTuple):
@@ -41,11 +45,16 @@ class EstimatorState:
         # The stored revision that has exactly these rows, and whether others sent some of them.
         self.revision, self._is_shared = 0, False
         self._lock = threading.Lock()
+        # Kept until more is learned, since parallel jobs pickle an estimator many times.
+        self._shareable: Moments | None = None
         self._start_from(moments or Moments.empty(columns.count))
 
     def encode(self) -> dict[str, Any]:
-        """For a pickle or a copy, which does not share the stored model."""
-        moments = encoding.encode(self.moments())
+        """For a pickle or a copy, which holds no training row."""
+        if self._shareable is None:
+            keep_limits = self.columns.count <= _MOST_CALIBRATED_COLUMNS
+            self._shareable = without_rows(self.moments(), self.options, keep_limits=keep_limits)
+        moments = encoding.encode(self._shareable)
         return {"options": self.options, "feature_names": self.columns.names, "moments": moments}
 
     @staticmethod
@@ -68,6 +77,7 @@ class EstimatorState:
     def add(self, X: Any) -> None:
         """Learn all of the rows or none, and have them on disk first if the model is stored."""
         data = Batch(X) if isinstance(X, np.ndarray) else self._summarized(X)
+        self._shareable = None
         if self.location is None:
             self._rows.add(data)
             return
@@ -123,7 +133,9 @@ class EstimatorState:
 
     def _catch_up(self, location: ModelLocation) -> None:
         """Take the stored model's state, after others have written to it."""
-        location.server.client().export_model(location.model_id, file := io.BytesIO())
+        location.server.client().export_model(
+            location.model_id, file := io.BytesIO(), include_rows=True
+        )
         contents = model_file.read(file)
         self._check_order(contents.columns.names)
         self._start_from(contents.moments)

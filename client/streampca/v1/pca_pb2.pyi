@@ -766,14 +766,16 @@ class MergeModelsResponse(_message.Message):
     def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
 
 class ExportModelRequest(_message.Message):
-    __slots__ = ("model_id", "revision", "tag")
+    __slots__ = ("model_id", "revision", "tag", "include_rows")
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     TAG_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_ROWS_FIELD_NUMBER: _ClassVar[int]
     model_id: str
     revision: int
     tag: str
-    def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ...) -> None: ...
+    include_rows: bool
+    def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ..., include_rows: bool = ...) -> None: ...
 
 class ExportModelResponse(_message.Message):
     __slots__ = ("revision", "data")

@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from streampca._core.alarms.basis import Basis, basis_of
-from streampca._core.alarms.calibration import MIN_ROWS, Calibration, calibrate
-from streampca._core.alarms.slow_sensors import slow_covariance_factor
+from streampca._core.alarms.calibration import MIN_ROWS, Calibration
+from streampca._core.alarms.saving import calibration_of, slow_factor_of
 from streampca._core.errors import FailedPreconditionError
 from streampca._core.limits import check_monitored_width
 from streampca._core.options import Options
@@ -48,12 +48,12 @@ class Detector:
 def detector_of(moments: Moments, options: Options, earlier: Detector | None = None) -> Detector:
     """With an `earlier` detector of the same model, its calibration is kept until that is due."""
     check_can_score(moments)
-    slow, count = slow_covariance_factor(moments, options), moments.n_samples
+    slow, count = slow_factor_of(moments, options), moments.n_samples
     basis = basis_of(moments, options).widened(slow)
     if earlier and count < earlier.recalibrate_at:
         calibration, recalibrate_at = earlier.calibration, earlier.recalibrate_at
     else:
-        calibration = calibrate(moments, options, basis, slow)
+        calibration = calibration_of(moments, options, basis, slow)
         recalibrate_at = count + min(count, recent_capacity(moments.n_features))
     refresh_at = count + max(1, int(_REFRESH_SHARE * min(count, moments.total_weight)))
     return Detector(basis, calibration, moments.effective_rows, count, refresh_at, recalibrate_at)

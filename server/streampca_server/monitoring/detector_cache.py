@@ -14,13 +14,12 @@ from streampca_server.monitoring.drift import DriftStatistics, drift_between
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.reader import Reader, RevisionRef, resolve
 from streampca_server.registry.single_flight import SingleFlight
+from streampca_server.registry.solver_pool import DETECTOR_COST
 from streampca_server.registry.update_log import ModelState
 from streampca_server.storage import models
 from streampca_server.storage.store import Store
 
 T = TypeVar("T")
-# A detector, or a drift, costs about as much as this many decompositions.
-_DECOMPOSITIONS = 10
 # What a model's cached detector is for, beside the number of a revision that is not the latest.
 _LATEST, _LEARNING = 0, -1
 
@@ -114,4 +113,4 @@ class DetectorCache:
 
     async def _solve(self, state: ModelState, work: Callable[[], T]) -> T:
         width = state.moments.n_features
-        return await self._reader.solver.run(width, width, work, _DECOMPOSITIONS)
+        return await self._reader.solver.run(width, width, work, DETECTOR_COST)

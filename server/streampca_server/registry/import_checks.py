@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from streampca._core.alarms import saving
 from streampca._core.arrays import Array
 from streampca._core.limits import MAX_VALUE
 from streampca._core.solver.decomposition import Decomposition
@@ -27,6 +28,8 @@ def check_contents(contents: ModelFile) -> None:
         recent, sample = (np.where(np.isnan(r), 0, r) for r in (kept.recent, kept.sample))
         moments = replace(moments, calibration_rows=replace(kept, recent=recent, sample=sample))
     check_moments(moments)
+    if (saved := moments.calibration_rows.saved) and not saving.is_valid(saved):
+        raise damaged("its saved calibration is too large, or not finite")
     for name, rows in (("components", contents.components), ("dormant", contents.dormant)):
         if not (np.abs(np.einsum("ij,ij->i", rows, rows) - 1) <= _SLACK).all():
             raise damaged(f"its {name} are not unit vectors")

@@ -1,16 +1,20 @@
 """A revision's whole state, out of the store and into it."""
 
 from dataclasses import replace
+from functools import partial
 
+from streampca._core.alarms import saving
 from streampca._core.definition import Definition
 from streampca._core.preprocessing import SeriesState
 from streampca._core.solver.decomposition import Decomposition
+from streampca._core.state import Moments
 from streampca._wire.model_file import ModelFile, damaged
 from streampca_server.registry import snapshots
 from streampca_server.registry.fit import FitTarget, Fitter, solve
 from streampca_server.registry.import_checks import check_contents, with_components
 from streampca_server.registry.reader import Reader, RevisionRef, resolve
 from streampca_server.registry.snapshots import Snapshot
+from streampca_server.registry.solver_pool import DETECTOR_COST
 from streampca_server.registry.update_log import ModelState
 from streampca_server.storage import models, series
 from streampca_server.storage.store import Store
@@ -21,7 +25,7 @@ class ImportExport:
     def __init__(self, store: Store, reader: Reader, fitter: Fitter) -> None:
         self._store, self._reader, self._fitter = store, reader, fitter
 
-    async def export_model(self, ref: RevisionRef) -> ModelFile:
+    async def export_model(self, ref: RevisionRef, *, include_rows: bool) -> ModelFile:
         """Only the latest revision knows where its series stand."""
 
         def load(db: Transaction) -> tuple[ModelState | None, list[SeriesState], bool]:
@@ -40,10 +44,14 @@ class ImportExport:
                 if is_served
                 else self._reader.serve(state)
             )
+        moments = state.moments
+        if not include_rows:
+            moments = await self._without_rows(state)
+            positions = [each._replace(history=each.history[:0]) for each in positions]
         return ModelFile(
             state.definition.options,
             state.definition.columns,
-            state.moments,
+            moments,
             snapshot.decomposition.components,
             snapshot.dormant,
             positions,
@@ -60,6 +68,13 @@ class ImportExport:
         )
         draft = replace(snapshots.first("", 0, definition, found), dormant=contents.dormant)
         return await self._fitter.install(target, draft, contents.moments, contents.series)
+
+    async def _without_rows(self, state: ModelState) -> Moments:
+        moments, width = state.moments, state.moments.n_features
+        work = partial(saving.without_rows, moments, state.definition.options)
+        if saving.needs_calibrating(moments):
+            return await self._reader.solver.run(width, width, work, DETECTOR_COST)
+        return await self._reader.solver.run(moments.n_samples, width, work)
 
 
 def _restore(definition: Definition, contents: ModelFile) -> Decomposition:

@@ -11,6 +11,8 @@ from streampca_server import blas_threads, metrics
 from streampca_server.registry.single_flight import is_wanted
 
 T = TypeVar("T")
+# Calibrating alarm limits, or a drift, costs about as much as this many decompositions.
+DETECTOR_COST = 10
 _MOST_WAITING = 64
 # In multiply-adds: what takes less than a hop to a thread, and what takes about 10 ms.
 _TINY_WORK, _SMALL_WORK = 64**3, 384**3

@@ -20,12 +20,13 @@ _HEALTH = "/grpc.health.v1.Health/"
 _READS = {
     *("Transform", "TransformStream", "InverseTransform", "InverseTransformStream"),
     *("GetModel", "GetModelInfo", "GetComponents", "GetCovariance", "GetDrift", "ListModels"),
-    *("ExportModel", "Decompose", "CallStream"),
+    *("Decompose", "CallStream"),
 }
-# These write only if their first request says so.
+# These need write scope only if their first request says so.
 _WRITES_IF: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "Score": ("learns", lambda request: request.HasField("learning")),
     "ScoreStream": ("learns", lambda request: request.header.HasField("learning")),
+    "ExportModel": ("includes rows", lambda request: request.include_rows),
     "CheckAccess": ("asks to write", lambda request: request.write),
 }
 

@@ -94,21 +94,23 @@ def export_model(
         Path, Argument(metavar="FILE", help="Such as model.npz, or - for standard output.")
     ],
     *,
+    include_rows: Annotated[
+        bool, Option("--include-rows", help="Add the training rows that the model holds.")
+    ] = False,
     version: Version,
     connection: ConnectionOptions,
 ) -> None:
-    """Write a model's whole state to a file."""
+    """Write a model to a file, from which it can be imported."""
     if file == STANDARD_STREAM and sys.stdout.isatty():
         raise UsageError("a model file is binary; name a file, or redirect standard output")
     # Other commands read their FILE, so a table in this place is a mistake that would destroy it.
     if file != STANDARD_STREAM and _holds_something_else(file):
         raise UsageError(f"{file} exists and is not a model file; give another name, such as m.npz")
     with connect(connection) as pca:
-        if file == STANDARD_STREAM:
-            revision = pca.export_model(model_id, held := io.BytesIO(), **vars(version))
-            write_all(sys.stdout.buffer, held.getvalue())
-        else:
-            revision = pca.export_model(model_id, file, **vars(version))
+        target = io.BytesIO() if file == STANDARD_STREAM else file
+        revision = pca.export_model(model_id, target, include_rows=include_rows, **vars(version))
+    if isinstance(target, io.BytesIO):
+        write_all(sys.stdout.buffer, target.getvalue())
     note(f"Exported revision {revision} of {model_id}.")
 
 

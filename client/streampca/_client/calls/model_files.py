@@ -32,13 +32,16 @@ def export_model(
     *,
     revision: int | None = None,
     tag: str | None = None,
+    include_rows: bool = False,
     timeout: float | None = None,
 ) -> Call[int]:
-    """Write the whole state of a revision to a path or a binary file, and return its number.
+    """Write a revision to a path or a binary file, and return its number.
 
-    A path gets the whole file or stays as it was. The file holds some of the rows themselves.
+    A path gets the whole file or stays as it was. The file holds no training row, unless
+    `include_rows` is set, which needs a token with write scope.
     """
     request = pb.ExportModelRequest(**revision_fields(model_id, revision, tag))
+    request.include_rows = bool(include_rows)
     with ExitStack() as stack:
         if _is_path(path) and (os.path.isfile(path) or not os.path.exists(path)):
             file = stack.enter_context(replacing(Path(path)))

@@ -6,7 +6,7 @@ depend on either.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,18 @@ _HALF_LIVES_KEPT = 4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class SavedCalibration:
+    """What alarms took from `n_rows` calibration rows, kept in their place when a model is shared.
+
+    It applies until the model has as many rows of its own. `alarms.saving` knows the arrays.
+    """
+
+    n_rows: int
+    slow_factor: Array
+    tails: Array
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class CalibrationRows:
     """Rows hold NaN where a value was imputed. A sample merges by keeping the lowest keys."""
 
@@ -27,6 +39,7 @@ class CalibrationRows:
     recent_weights: Array
     sample: Array
     sample_keys: Array
+    saved: SavedCalibration | None = None
 
     @staticmethod
     def none(n_features: int) -> "CalibrationRows":
@@ -45,7 +58,8 @@ class CalibrationRows:
 
     def reordered(self, order: Order) -> "CalibrationRows":
         recent, sample = self.recent.take(order, axis=1), self.sample.take(order, axis=1)
-        return CalibrationRows(recent, self.recent_weights, sample, self.sample_keys)
+        saved = self.saved and replace(self.saved, slow_factor=self.saved.slow_factor[:, order])
+        return CalibrationRows(recent, self.recent_weights, sample, self.sample_keys, saved)
 
 
 def recent_capacity(n_features: int) -> int:
@@ -91,8 +105,11 @@ def join(parts: Sequence[CalibrationRows], decays: Array) -> CalibrationRows:
     keys = np.concatenate([part.sample_keys for part in parts])
     lowest = keys.argsort()[: sample_capacity(n_features)]
     sample = np.concatenate([part.sample for part in parts])[lowest]
+    n_recent = recent_capacity(n_features) - room
+    in_force = (part.saved for part in parts if part.saved and part.saved.n_rows > n_recent)
+    saved = max(in_force, key=lambda each: each.n_rows, default=None)
     return CalibrationRows(
-        np.concatenate(recent[::-1]), np.concatenate(weights[::-1]), sample, keys[lowest]
+        np.concatenate(recent[::-1]), np.concatenate(weights[::-1]), sample, keys[lowest], saved
     )
 
 

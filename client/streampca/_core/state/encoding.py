@@ -13,7 +13,7 @@ from streampca._core.errors import quote
 from streampca._core.limits import check_state
 from streampca._core.state.accumulator import Data
 from streampca._core.state.batch import Batch
-from streampca._core.state.calibration_rows import CalibrationRows
+from streampca._core.state.calibration_rows import CalibrationRows, SavedCalibration
 from streampca._core.state.moments import Moments
 from streampca._core.state.scatter import DenseScatter, FactoredScatter, Scatter
 
@@ -38,6 +38,7 @@ def encode(data: Data) -> dict[str, Any]:
         "recent_weights": kept.recent_weights,
         "sample": kept.sample,
         "sample_keys": kept.sample_keys,
+        **_encode_calibration(kept.saved),
     }
 
 
@@ -62,6 +63,7 @@ def decode_moments(fields: Fields) -> Moments:
             array_in(fields, "recent_weights", None),
             array_in(fields, "sample", None, width),
             array_in(fields, "sample_keys", None),
+            _decode_calibration(fields, width),
         ),
     )
 
@@ -87,6 +89,19 @@ def array_in(fields: Fields, name: str, *shape: int | None) -> Array:
     if array.ndim != len(shape) or any(want not in (None, have) for want, have in sizes):
         raise ValueError(f"its {name} has the shape {array.shape}")
     return array
+
+
+def _encode_calibration(saved: SavedCalibration | None) -> dict[str, Any]:
+    if saved is None:
+        return {}
+    return {"calibrated_on": saved.n_rows, "slow_factor": saved.slow_factor, "tails": saved.tails}
+
+
+def _decode_calibration(fields: Fields, width: int) -> SavedCalibration | None:
+    if "calibrated_on" not in fields:
+        return None
+    arrays = array_in(fields, "slow_factor", None, width), array_in(fields, "tails", None, 3)
+    return SavedCalibration(value_in(fields, "calibrated_on", int), *arrays)
 
 
 def _decode_scatter(fields: Fields, n_samples: int, width: int) -> Scatter:

@@ -64,3 +64,11 @@ def weighted_sum(terms: Sequence[tuple[Scatter, float]]) -> Scatter:
 
 def _scaled(array: Array, factor: float) -> Array:
     return array if factor == 1 else array * factor
+
+
+def without_rows(scatter: Scatter) -> Scatter:
+    """The same matrix, with a factor turned to its principal axes so that it gives no row away."""
+    if isinstance(scatter, DenseScatter):
+        return scatter
+    rotation = np.linalg.eigh(scatter.values @ scatter.values.T).eigenvectors
+    return FactoredScatter(rotation.T[::-1] @ scatter.values)

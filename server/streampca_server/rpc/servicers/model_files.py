@@ -30,7 +30,9 @@ class ModelFilesServicer:
     async def export_model(
         self, request: pb.ExportModelRequest
     ) -> AsyncIterator[pb.ExportModelResponse]:
-        contents = await self.files.export_model(read_revision(request))
+        contents = await self.files.export_model(
+            read_revision(request), include_rows=request.include_rows
+        )
         hold("file", min(contents.moments.nbytes + contents.components.nbytes, _SPOOL_MEMORY_BYTES))
         with _spool() as file:
             await asyncio.to_thread(model_file.write, file, contents)
