@@ -131,8 +131,8 @@ class ReadOptions:
 def _model_option(name: str) -> inspect.Parameter:
     """The flag for one of a model's options, made from its declaration."""
     spec, flags = SPECS[name], [f"--{name.replace('_', '-')}"]
-    kind, settings = type(spec.default), dict[str, Any]()
-    text = spec.help.capitalize()
+    kind, text = type(spec.default), spec.help.capitalize()
+    settings: dict[str, Any] = {} if kind is bool else {"metavar": "N"}
     if name == "n_components":
         flags, settings = ["--components", "-k"], {"parser": _count_or_share, "metavar": "K"}
     elif kind is str:

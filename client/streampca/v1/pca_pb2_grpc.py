@@ -344,7 +344,7 @@ class PcaServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ExportModel(self, request, context):
-        """Returns the full state of one revision as the bytes of a model file, in pieces.
+        """Returns one revision as the bytes of a model file, in pieces.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
