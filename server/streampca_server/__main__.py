@@ -23,7 +23,7 @@ def main() -> None:
         sys.exit(f"streampca-server: {'; '.join(map(_describe, error.errors()))}")
     configure_logs(settings.log_level, settings.worker_number)
     _allow_more_connections()
-    tune_process()
+    tune_process(settings.workers)
     # Imports leave no garbage, and searching their objects for it would pause calls.
     gc.disable()
     if settings.workers > 1 and settings.worker_number is None:

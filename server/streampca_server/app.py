@@ -1,6 +1,7 @@
 """The one place that wires the server together, runs it and shuts it down."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict
 from functools import partial
@@ -10,6 +11,7 @@ import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from streampca._core.cgroups import cpu_count
 from streampca._core.limits import MAX_MESSAGE_BYTES
 from streampca._wire.addresses import is_loopback
 from streampca_server import blas_threads
@@ -59,6 +61,9 @@ log = structlog.get_logger()
 
 async def serve(settings: Settings) -> None:
     blas_threads.limit_to_one()
+    # asyncio's own rule, which it would apply to all of the host's cores.
+    threads = min(32, cpu_count() + 4)
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(threads, "asyncio"))
     stop, budget = stop_requested(settings.stop_with_stdin), Budget.of(settings)
     entries = settings.token_entries()
     tokens = None if entries is None else Tokens(entries)
@@ -89,6 +94,7 @@ async def serve(settings: Settings) -> None:
             tls=bool(settings.tls_cert),
             tokens=bool(tokens),
             memory=asdict(budget),
+            cores=cpu_count(),
         )
         if tokens and not (settings.tls_cert or is_loopback(address)):
             log.warning("tokens reach this server in clear text; give --tls-cert and --tls-key")

@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, CliSettingsSource, CliSuppress, SettingsConfigDict
 
+from streampca._core.cgroups import cpu_count
 from streampca._wire.addresses import is_loopback
 from streampca_server.usage import RedactingParser
 
@@ -81,7 +82,7 @@ class Settings(BaseSettings):
     max_calls: PositiveInt = Field(default=1000, description="unary calls under way")
     max_streams: PositiveInt = Field(default=2000, description="open streams")
     max_decompositions: PositiveInt = Field(
-        default=max(2, (os.cpu_count() or 1) // 4), description="large decompositions at once"
+        default=max(2, cpu_count() // 4), description="large decompositions at once"
     )
     drain_seconds: NonNegativeFloat = Field(
         default=20, description="how long calls under way get to finish after SIGTERM"

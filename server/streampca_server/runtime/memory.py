@@ -1,6 +1,5 @@
 """How much memory a server process may use, and its shares."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Self
 
 import psutil
 
+from streampca._core import cgroups
 from streampca_server.settings import Settings
 
 _USABLE_FRACTION = 0.7
@@ -37,18 +37,8 @@ class Budget:
 def available(root: Path = Path("/")) -> int:
     """The machine's memory, or the limit of the container or service that this process is in."""
     limits = [psutil.virtual_memory().total]
-    with suppress(OSError):
-        for path in _limit_files(root):
+    for directory in cgroups.directories("memory", root):
+        for name in "memory.max", "memory.limit_in_bytes":
             with suppress(OSError, ValueError):  # A group without a limit has no file, or "max".
-                limits.append(int(path.read_text()))
+                limits.append(int((directory / name).read_text()))
     return min(limits)
-
-
-def _limit_files(root: Path) -> Iterator[Path]:
-    """Of this process's control group and those above it, in versions 2 and 1 of cgroups."""
-    for line in (root / "proc/self/cgroup").read_text().splitlines():
-        _, controller, path = line.split(":", 2)
-        if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
-            group = Path(path.lstrip("/"))
-            for each in (group, *group.parents):
-                yield root / "sys/fs/cgroup" / controller / each / name

@@ -39,11 +39,10 @@ async def supervise(settings: Settings) -> None:
 
 
 async def _start(settings: Settings, flags: list[str], number: int) -> Process:
-    threads = str(max(1, (os.cpu_count() or 1) // settings.workers))
     worker = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "streampca_server", *sys.argv[1:]),
         *(*flags, "--stop-with-stdin"),
-        env={"OMP_NUM_THREADS": threads, **os.environ, WORKER_VARIABLE: str(number)},
+        env={**os.environ, WORKER_VARIABLE: str(number)},
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
     )

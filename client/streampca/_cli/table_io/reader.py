@@ -1,6 +1,5 @@
 """Reads a file of any format as blocks of rows, in bounded memory."""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -23,9 +22,10 @@ from streampca._cli.table_io.source import ParseTask, Source
 from streampca._cli.terminal import progress
 from streampca._client.results.model import Model, ModelInfo
 from streampca._core.arrays import Array
+from streampca._core.cgroups import cpu_count
 from streampca._core.columns import Columns, Names
 
-_THREADS = min(os.cpu_count() or 1, 4)
+_THREADS = min(cpu_count(), 4)
 _READ_AHEAD = _THREADS + 1
 Parsed = tuple[RowBlock, float | None]
 

@@ -74,7 +74,7 @@ def _dense(rows: Floats, weights: Array | None) -> Moments:
         n_samples // (n_features + 1),
     )
     work = partial(_dense_span, rows, weights)
-    return merge(in_parallel(work, n_samples, threads if n_features <= _MAX_THREADED_WIDTH else 1))
+    return merge(in_parallel(work, n_samples, threads, by_rows=n_features <= _MAX_THREADED_WIDTH))
 
 
 @np.errstate(all="ignore")

@@ -4,8 +4,11 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any, TypeVar
+
+from streampca._core.cgroups import cpu_count
 
 T = TypeVar("T")
 
@@ -14,13 +17,21 @@ _MAX_THREADS = 16
 _holding_blas = threading.Lock()
 
 
-def in_parallel(work: Callable[[slice], T], n_rows: int, most_threads: int) -> list[T]:
-    """Run `work` on equal spans of rows, on as many threads as BLAS has been allowed."""
+def in_parallel(
+    work: Callable[[slice], T], n_rows: int, most_threads: int, *, by_rows: bool
+) -> list[T]:
+    """Run `work` on as many threads as BLAS and the CPU quota allow.
+
+    They are ours, each with an equal span of the rows, or else BLAS's own.
+    """
     if most_threads < 2 or not _holding_blas.acquire(blocking=False):
         return [work(slice(0, n_rows))]
     try:
         allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
-        count = min(allowed, most_threads, n_rows, _MAX_THREADS)
+        if not by_rows:
+            with _blas().limit(limits=cpu_count()) if allowed > cpu_count() else nullcontext():
+                return [work(slice(0, n_rows))]
+        count = min(allowed, cpu_count(), most_threads, n_rows, _MAX_THREADS)
         first, *rest = (slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count))
         with _blas().limit(limits=1):
             results = [_start(partial(work, span)) for span in rest]
