@@ -1,5 +1,6 @@
 """Servers' addresses."""
 
+import os
 from collections.abc import Sequence
 from ipaddress import ip_address
 
@@ -30,6 +31,12 @@ def is_loopback(address: str) -> bool:
         return address.startswith("unix:") or host == "localhost" or ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def proxy_variable(address: str) -> str | None:
+    """The variable whose proxy gRPC uses for this address, unless no_proxy exempts it."""
+    names = () if is_loopback(address) else ("grpc_proxy", "https_proxy", "http_proxy")
+    return next((name for name in names if os.environ.get(name)), None)
 
 
 def _is_address(text: object) -> bool:

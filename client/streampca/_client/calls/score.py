@@ -1,6 +1,6 @@
 """Score and drift."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -9,11 +9,17 @@ import numpy as np
 
 from streampca._client.calls.arguments import read, read_number, revision_fields
 from streampca._client.calls.session import Session
+from streampca._client.calls.splitting import in_parts
 from streampca._client.calls.steps import Call
 from streampca._client.results.model import Acknowledgement
 from streampca._client.results.reports import Drift, Report
 from streampca._core.arrays import Array, Floats
-from streampca._core.errors import InvalidArgumentError, quote
+from streampca._core.errors import (
+    AbortedError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    quote,
+)
 from streampca._core.gaps import NO_GAPS
 from streampca._core.limits import MAX_FEATURES, check_width
 from streampca._wire.matrix import (
@@ -102,6 +108,47 @@ def request_reports(
 ) -> Call[list[pb.Report]]:
     """Score the rows with one revision. Those to be learned are one write, and so one message."""
     check_width(rows.shape[1])
+    if "learning" in fields:
+        return (yield from _request(session, fields, rows, timeout, retry_for))
+    reports: list[pb.Report] = []
+
+    def send(part: Floats, _: int, seconds: float) -> Call[None]:
+        request = partial(_request, session, rows=part, timeout=seconds, retry_for=retry_for)
+        call = _after(reports[-1], fields, request) if reports else request(fields)
+        reports.extend((yield from call))
+
+    yield from in_parts(session, rows, timeout, send)
+    return reports
+
+
+def _after(
+    last: pb.Report, fields: dict[str, Any], request: Callable[[Any], Call[list[pb.Report]]]
+) -> Call[list[pb.Report]]:
+    """Score a further part of the rows, with the revision that scored the last."""
+    fields = fields | {"tag": None, "history": last.history if last.HasField("history") else None}
+    try:
+        return (yield from request(fields | {"revision": last.revision}))
+    except FailedPreconditionError as error:
+        if error.reason != "MOMENTS_NOT_KEPT":
+            raise
+    # The model has been written to since. A stale read finds the revision if the server has it yet.
+    reports = yield from request(fields | {"revision": None, "max_staleness_seconds": 1e9})
+    if reports[0].revision != last.revision:
+        raise AbortedError(
+            "a proxy's limit on size split these rows over several calls, and the model changed "
+            "between them; score with a tag, or in nginx set client_max_body_size 0",
+            "CONCURRENT_WRITE",
+        )
+    return reports
+
+
+def _request(
+    session: Session,
+    fields: dict[str, Any],
+    rows: Floats,
+    timeout: float | None,
+    retry_for: float | None,
+) -> Call[list[pb.Report]]:
     reply_bytes = 32 + 32 * min(fields["top_sensors"], rows.shape[1])
     row_bytes = max(rows[:1].nbytes, reply_bytes)
     if len(rows) <= max(1, CHUNK_BYTES // row_bytes) or "learning" in fields:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -22,13 +23,14 @@ from streampca._core.errors import (
     UnavailableError,
 )
 from streampca._wire.addresses import read_addresses
-from streampca._wire.status import decode_error
+from streampca._wire.status import decode_error, proxy_limit, was_reset
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRY_FOR = 2.0
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 _EJECTION_SECONDS = 5.0
+_MOST_RESETS = 3
 # Jitter must not draw from, and so disturb, a program's seeded generator.
 _jitter = random.SystemRandom()
 
@@ -51,6 +53,8 @@ class Session:
             read_number("retry_for", retry_for),
         )
         self.is_closed = False
+        # How much of a matrix one read may carry. It shrinks when a proxy refuses one.
+        self.part_bytes = sys.maxsize
         self._process: int | None = None
         self._idle_producers: list[Producer] = []
 
@@ -61,10 +65,7 @@ class Session:
 
         Every write carries a request ID or a sequence, so that any RPC is safe to repeat.
         """
-        deadline = time.monotonic() + (
-            self.timeout if timeout is None else read_number("timeout", timeout)
-        )
-        pause, give_up = _FIRST_PAUSE, None
+        deadline, pause, give_up, resets = self.deadline(timeout), _FIRST_PAUSE, None, 0
         for attempt in itertools.count(1):
             self.check_usable()
             rpc = make()
@@ -73,6 +74,14 @@ class Session:
             outcome = yield rpc
             if not isinstance(outcome, grpc.RpcError):
                 return outcome
+            # A proxy resets an upload both when it loses its server and when the upload passes its
+            # limit. Only in the second case do further attempts end in the same way.
+            resets = resets + 1 if isinstance(rpc.request, Iterator) and was_reset(outcome) else 0
+            if resets == _MOST_RESETS:
+                evidence = f"it was reset {resets} times, which a proxy's timeout could also cause"
+                raise proxy_limit(rpc.address, evidence)
+            if resets:
+                continue
             error, now = decode_error(outcome, rpc.address), time.monotonic()
             is_unavailable = isinstance(error, UnavailableError) or error.reason == "OVERLOADED"
             # A frozen server shows only as a deadline that passes.
@@ -87,6 +96,10 @@ class Session:
                 raise error
             yield Sleep(_jitter.uniform(pause / 2, pause))
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def deadline(self, timeout: float | None) -> float:
+        seconds = self.timeout if timeout is None else read_number("timeout", timeout)
+        return time.monotonic() + seconds
 
     def unary(
         self, method: str, request: Message, timeout: float | None, retry_for: float | None = None

@@ -1,17 +1,28 @@
 """Transform and its inverse."""
 
 import re
-from functools import partial
+from functools import partial, reduce
 from typing import Any
+
+import numpy as np
 
 from streampca._client.calls.arguments import read, revision_fields
 from streampca._client.calls.matrix_replies import receive_matrix
 from streampca._client.calls.session import Session
+from streampca._client.calls.splitting import in_parts
 from streampca._client.calls.steps import Call
 from streampca._client.results.scores import Origin, as_scores, labels_for, origin_of, score_names
+from streampca._core.arrays import Floats
 from streampca._core.columns import Columns
 from streampca._core.errors import InvalidArgumentError, quote
-from streampca._core.limits import MAX_FEATURES, MAX_MESSAGE_BYTES, check_width
+from streampca._core.gaps import Gaps, count_gaps
+from streampca._core.limits import (
+    MAX_FEATURES,
+    MAX_LAGS,
+    MAX_MESSAGE_BYTES,
+    MAX_MONITORED_FEATURES,
+    check_width,
+)
 from streampca._wire.matrix import (
     CHUNK_BYTES,
     data_type_of,
@@ -48,17 +59,28 @@ def transform(
     check_width(rows.shape[1])
     if table.names:
         fields["feature_names"] = table.names
-    if rows.nbytes <= CHUNK_BYTES:
-        request = pb.TransformRequest(**fields)
-        write_matrix(request.rows, rows, data_type_of(rows))
-        reply = yield from session.unary("Transform", request, timeout)
-        scores, gaps = read_matrix(reply.scores).copy(), read_gaps(reply.gaps)
-    else:
-        messages = partial(matrix_messages, pb.TransformStreamRequest, fields, "rows", rows)
-        scores, reply, gaps = yield from receive_matrix(
-            session, "TransformStream", messages, "scores", len(rows), timeout
-        )
-    return as_scores(scores, table, Origin(model_id, reply.revision), gaps)
+    # In case the model has lags, a part begins with as many earlier rows as it could need.
+    overlap = min(MAX_LAGS, max(MAX_MONITORED_FEATURES // rows.shape[1] - 1, 0))
+
+    def send(part: Floats, n_earlier: int, seconds: float) -> Call[tuple[Floats, Gaps]]:
+        if part.nbytes <= CHUNK_BYTES:
+            request = pb.TransformRequest(**fields)
+            write_matrix(request.rows, part, data_type_of(part))
+            reply = yield from session.unary("Transform", request, seconds)
+            scores, gaps = read_matrix(reply.scores).copy(), read_gaps(reply.gaps)
+        else:
+            messages = partial(matrix_messages, pb.TransformStreamRequest, fields, "rows", part)
+            scores, reply, gaps = yield from receive_matrix(
+                session, "TransformStream", messages, "scores", len(part), seconds
+            )
+        fields.update(revision=reply.revision, tag=None)
+        if n_earlier and any(gaps):
+            gaps = count_gaps(part[n_earlier:], "skip" if gaps.skipped_rows else "impute")
+        return scores[n_earlier:], gaps
+
+    scores, gaps = zip(*(yield from in_parts(session, rows, timeout, send, overlap)), strict=True)
+    origin = Origin(model_id, fields["revision"])
+    return as_scores(_joined(scores), table, origin, reduce(Gaps.plus, gaps))
 
 
 def inverse_transform(
@@ -91,15 +113,25 @@ def inverse_transform(
     if table.names and all(re.fullmatch(r"pc\d+", name) for name in table.names):
         order = table.columns.order_for(Columns(count, score_names(count)))
         values = values if order is None else values[:, order]
-    if len(values) <= _FEW_SCORES and values.nbytes <= CHUNK_BYTES:
-        request = pb.InverseTransformRequest(**fields)
-        write_matrix(request.scores, values, data_type_of(values))
-        reply = yield from session.unary("InverseTransform", request, timeout)
-        rows = read_matrix(reply.rows).copy()
-    else:
-        kind = pb.InverseTransformStreamRequest
-        messages = partial(matrix_messages, kind, fields, "scores", values)
-        rows, reply, _ = yield from receive_matrix(
-            session, "InverseTransformStream", messages, "rows", len(values), timeout
-        )
-    return table.shaped(rows, labels_for(scores, reply.feature_names[:]))
+
+    def send(part: Floats, _: int, seconds: float) -> Call[tuple[Floats, list[str]]]:
+        if len(part) <= _FEW_SCORES and part.nbytes <= CHUNK_BYTES:
+            request = pb.InverseTransformRequest(**fields)
+            write_matrix(request.scores, part, data_type_of(part))
+            reply = yield from session.unary("InverseTransform", request, seconds)
+            rows = read_matrix(reply.rows).copy()
+        else:
+            kind = pb.InverseTransformStreamRequest
+            messages = partial(matrix_messages, kind, fields, "scores", part)
+            rows, reply, _gaps = yield from receive_matrix(
+                session, "InverseTransformStream", messages, "rows", len(part), seconds
+            )
+        fields.update(revision=reply.revision, tag=None)
+        return rows, reply.feature_names[:]
+
+    rows, names = zip(*(yield from in_parts(session, values, timeout, send)), strict=True)
+    return table.shaped(_joined(rows), labels_for(scores, names[0]))
+
+
+def _joined(parts: tuple[Floats, ...]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -14,6 +14,7 @@ import grpc
 from google.protobuf.message import Message
 
 from streampca._client.calls.steps import Rpc
+from streampca._wire.status import was_reset
 from streampca.v1 import pca_pb2 as pb
 
 # The field of CallStream's messages for each RPC that it can carry.
@@ -26,15 +27,19 @@ _FIELDS = {
 _IDLE_SECONDS = 0.25
 # Streams are renewed, so that a balancer in between can move the caller.
 _LIFE_SECONDS = 30.0
+# And before they have carried the 1 MiB that nginx allows one request by default.
+_LIFE_BYTES = 900 << 10
 _CALLS_BEFORE_OPENING = 3
 # Nothing checks the deadline while flow control holds up a request, so requests must be small.
 _LARGEST_REQUEST = 64 << 10
+_FRAMING_BYTES = 10
 # Failures of the stream itself, which say nothing of the call.
 _BROKEN = {
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.CANCELLED,
     grpc.StatusCode.RESOURCE_EXHAUSTED,
     grpc.StatusCode.UNIMPLEMENTED,
+    grpc.StatusCode.UNKNOWN,
 }
 
 
@@ -51,7 +56,7 @@ class CallStreamPool:
         if step.method not in _FIELDS or step.timeout is None or step.timeout <= 0:
             return None
         assert isinstance(step.request, Message)
-        if step.request.ByteSize() > _LARGEST_REQUEST:
+        if (nbytes := step.request.ByteSize()) > _LARGEST_REQUEST:
             return None
         now = time.monotonic()
         self._streak = self._streak + 1 if now - self._last_call < _IDLE_SECONDS else 0
@@ -59,10 +64,11 @@ class CallStreamPool:
         if self._streak < _CALLS_BEFORE_OPENING:
             return None
         stream, deadline = self._take(), now + step.timeout
+        stream.nbytes += nbytes + _FRAMING_BYTES
         try:
             reply = stream.call(_FIELDS[step.method], step.request, deadline)
         except grpc.RpcError as failure:
-            if failure.code() not in _BROKEN:
+            if failure.code() not in _BROKEN and not was_reset(failure):
                 return failure
             self._streak, step.timeout = 0, deadline - time.monotonic()
             return None
@@ -84,6 +90,7 @@ class _CallStream:
         # Held by the caller who has the stream, or for good once it has closed.
         self.in_use = threading.Lock()
         self.in_use.acquire()
+        self.nbytes = 0
         self._requests: queue.SimpleQueue[pb.CallStreamRequest | None] = queue.SimpleQueue()
         self._deadline = self._closes_at = time.monotonic() + _LIFE_SECONDS
         self._replies = open_stream(self._send_requests(), metadata=metadata)
@@ -98,7 +105,7 @@ class _CallStream:
             self._requests.put(None)
             raise
         self._deadline = self._closes_at
-        if time.monotonic() < self._closes_at:
+        if time.monotonic() < self._closes_at and self.nbytes < _LIFE_BYTES:
             self.in_use.release()
         else:
             self._requests.put(None)
