@@ -13,7 +13,7 @@ run: .venv/runtime
 test: .venv/development
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-test-packaging: .venv/development
+test-packaging: .venv/development .tools/uv/installed
 	$(BIN)/pytest tests/packaging/test_installs.py $(ARGS)
 
 test-node: .venv/development
@@ -26,6 +26,7 @@ lint: .venv/development
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows client
 	$(BIN)/lint-imports
 
 proto: .tools/protoc/installed

@@ -31,7 +31,8 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     tune_process()
     # Unwinding is what removes an unfinished output file.
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    hang_up = signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP
+    for number in (signal.SIGTERM, hang_up):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     code = run(sys.argv[1:])

@@ -20,6 +20,12 @@ def local(store: str | os.PathLike[str] | None = None) -> Iterator[Client]:
     Its models go with it, unless `store` names a directory to keep them in. It ends with the
     block, or with this process.
     """
+    if sys.platform == "win32":
+        raise UnavailableError(
+            "a private server cannot start, as the server does not run on Windows; run one in "
+            "Docker or WSL, and give its address to Client or in STREAMPCA_SERVER",
+            "START_FAILED",
+        )
     if store == "":
         # The server would take it for no setting at all, and open the user's default store.
         raise InvalidArgumentError("the store is ''; give a directory, or None", "INVALID_OPTION")

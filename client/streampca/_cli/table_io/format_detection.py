@@ -43,10 +43,11 @@ def open_source(
         if stream.is_plain_file and path != STANDARD_STREAM:
             yield open_binary(path, options)
         else:
-            with tempfile.NamedTemporaryFile() as copy:
-                copy.writelines(stream.blocks())
-                copy.flush()
-                yield open_binary(Path(copy.name), options)
+            # Windows can neither open a NamedTemporaryFile twice nor delete a file that is mapped.
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as directory:
+                with (copy := Path(directory, "input")).open("wb") as file:
+                    file.writelines(stream.blocks())
+                yield open_binary(copy, options)
     elif is_json:
         yield open_json_lines(stream, options, may_ignore_keys=bool(known_names or options.columns))
     else:

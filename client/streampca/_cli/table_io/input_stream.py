@@ -94,8 +94,7 @@ class InputStream:
         room = CHUNK_BYTES
         while room:
             is_waiting = not (parts and self.is_live)
-            # A blocking read would miss a Ctrl-C that came just before it, or to another thread.
-            if select.select([self._file], [], [], _POLL_SECONDS if is_waiting else 0)[0]:
+            if self._should_read(is_waiting):
                 if not (part := self._file.read(room)):
                     break
                 parts.append(part)
@@ -104,9 +103,18 @@ class InputStream:
                 break
         return b"".join(parts)
 
+    def _should_read(self, is_waiting: bool) -> bool:
+        if sys.platform == "win32":
+            return is_waiting  # There, select takes only sockets.
+        # A blocking read would miss a Ctrl-C that came just before it, or to another thread.
+        return bool(select.select([self._file], [], [], _POLL_SECONDS if is_waiting else 0)[0])
+
     def _read_to_a_line_end(self) -> bytes:
         # Reading up to a line end avoids copying the chunk to split it there.
-        beyond = os.pread(self._file.fileno(), 1 << 14, self._file.tell() + CHUNK_BYTES)
+        start = self._file.tell()
+        self._file.seek(start + CHUNK_BYTES)
+        beyond = self._file.read(1 << 14)
+        self._file.seek(start)
         return self._file.read(CHUNK_BYTES + beyond.find(b"\n") + 1)
 
 
@@ -115,8 +123,9 @@ def open_stream(path: Path, *, is_streaming: bool) -> Iterator[InputStream]:
     is_stdin = path == STANDARD_STREAM
     if is_stdin and sys.stdin.isatty():
         raise UsageError("name a file, or pipe rows to standard input")
-    # Importing Polars makes Ctrl-C restart a write, which on a stalled pipe never ends.
-    signal.siginterrupt(signal.SIGINT, True)
+    if sys.platform != "win32":
+        # Importing Polars makes Ctrl-C restart a write, which on a stalled pipe never ends.
+        signal.siginterrupt(signal.SIGINT, True)
     with open(sys.stdin.fileno() if is_stdin else path, "rb", 0, closefd=not is_stdin) as file:
         yield InputStream(file, is_gzip=path.suffix == ".gz", is_streaming=is_streaming)
 

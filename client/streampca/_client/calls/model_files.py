@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -79,11 +80,18 @@ def import_model(
             yield Compute(lambda: shutil.copyfileobj(given, file))
         yield Compute(lambda: model_file.check(file))
 
+        lock = threading.Lock()
+
+        def read_at(offset: int) -> bytes:
+            # gRPC may still be reading for an attempt that has failed.
+            with lock:
+                file.seek(offset)
+                return file.read(CHUNK_BYTES)
+
         def messages() -> Iterator[pb.ImportModelRequest]:
             yield pb.ImportModelRequest(header=header)
-            # By offset, because gRPC may still be reading for an attempt that has failed.
             offset = 0
-            while not file.closed and (data := os.pread(file.fileno(), CHUNK_BYTES, offset)):
+            while not file.closed and (data := read_at(offset)):
                 offset += len(data)
                 yield pb.ImportModelRequest(data=data)
 
