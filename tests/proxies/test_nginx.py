@@ -165,7 +165,7 @@ def test_a_dead_server_is_named_and_then_waited_for(behind, start_server, tmp_pa
             pca.partial_fit("b", B)
         server.kill()
         with pytest.raises(streampca.UnavailableError, match="a proxy answers there"):
-            pca.get_model("b", timeout=0.45)
+            streampca.Client(pca.address, retry_for=0).get_model("b")
         n_refused = log.read_text().count("refused")
         write = pool.submit(pca.partial_fit, "b", B)
         until(lambda: log.read_text().count("refused") > n_refused)

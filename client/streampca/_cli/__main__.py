@@ -31,7 +31,10 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     tune_process()
     # Unwinding is what removes an unfinished output file.
-    hang_up = signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP
+    if sys.platform == "win32":
+        hang_up = signal.SIGBREAK
+    else:
+        hang_up = signal.SIGHUP
     for number in (signal.SIGTERM, hang_up):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
