@@ -18,7 +18,7 @@ def fork():
         try:
             pca = streampca.Client(ADDRESS, timeout=10)
             for _ in range(N_CALLS):
-                pca.get_model_info("B")
+                pca.transform("B", [1, 2])
             os._exit(0)
         finally:
             os._exit(1)
@@ -28,14 +28,14 @@ def fork():
 async def fork_after_awaited_calls():
     async with streampca.AsyncClient(ADDRESS, timeout=10) as pca:
         for _ in range(N_FORKS):
-            await pca.get_model_info("B")
+            await pca.transform("B", [1, 2])
             fork()
 
 
 with streampca.Client(ADDRESS, timeout=10) as pca:
-    pca.partial_fit("B", [1, 2])
+    pca.fit("B", [[1, 2], [3, 5]], replace=True)
     for _ in range(N_FORKS):
         for _ in range(N_CALLS):
-            pca.get_model_info("B")
+            pca.transform("B", [1, 2])
         fork()
 asyncio.run(fork_after_awaited_calls())
