@@ -1,6 +1,5 @@
 """Reads a file of any format as blocks of rows, in bounded memory."""
 
-import os
 import re
 import sys
 import tempfile
@@ -27,9 +26,10 @@ from streampca._cli.table_io.sanity_checks import check_first_block, check_for_t
 from streampca._cli.table_io.source import ParseTask, Source
 from streampca._client.results.model import Model, ModelInfo, input_columns
 from streampca._core.arrays import Array
+from streampca._core.cgroups import cpu_count
 from streampca._core.columns import Names
 
-_THREADS = min(os.cpu_count() or 1, 4)
+_THREADS = min(cpu_count(), 4)
 _READ_AHEAD = _THREADS + 1
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*("|$)|\[\s*([\[{]|[-\d"][^\n]*\]\s*$|$))', re.M)
 _UNSUPPORTED = {
@@ -144,10 +144,11 @@ def _open_source(
         if stream.is_plain_file and path != STANDARD_STREAM:
             yield open_binary(path, options)
         else:
-            with tempfile.NamedTemporaryFile() as copy:
-                copy.writelines(stream.blocks())
-                copy.flush()
-                yield open_binary(Path(copy.name), options)
+            # Windows can neither open a NamedTemporaryFile twice nor delete a file that is mapped.
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as directory:
+                with (copy := Path(directory, "input")).open("wb") as file:
+                    file.writelines(stream.blocks())
+                yield open_binary(copy, options)
     elif is_json:
         yield open_json_lines(stream, options, may_ignore_keys=bool(known_names or options.columns))
     else:
