@@ -23,7 +23,7 @@ SOLVE_SECONDS = Histogram(
 DECOMPOSITIONS = Gauge("streampca_decompositions", "Large decompositions that run or wait")
 CACHE_LOOKUPS = Counter("streampca_cache_lookups", "Lookups in the cache of models", ["outcome"])
 CACHE_BYTES = Gauge("streampca_cache_bytes", "Memory held by the cache of models")
-STORE_UP = Gauge("streampca_store_up", "1 if the store answered its last check")
+STORE_UP = Gauge("streampca_store_up", "1 if the store could read and commit at its last check")
 
 ROWS_LEARNED, ROWS_TRANSFORMED, ROWS_INVERTED, ROWS_SCORED = (
     ROWS.labels(use) for use in ("learned", "transformed", "inverted", "scored")

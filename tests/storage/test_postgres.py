@@ -55,12 +55,11 @@ def test_a_table_lost_while_in_use_is_data_loss(cluster, url):
 
 
 def test_only_one_call_waits_for_a_name_service_that_is_away(url, monkeypatch):
-    monkeypatch.setattr("streampca_server.storage.pool._SUSPICION_SECONDS", 0.05)
     askers = []
 
     def fail_slowly(*_, **__):
         askers.append(threading.current_thread())
-        time.sleep(0.1)
+        time.sleep(2.5)
         raise socket.gaierror(socket.EAI_AGAIN, "no answer")
 
     def answers():

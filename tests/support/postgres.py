@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -29,9 +29,12 @@ def programs() -> Path | None:
 
 
 class Cluster:
-    """Its data goes under `parent`, which the user `postgres` must be able to enter."""
+    """Its data goes under `parent`, which the user `postgres` must be able to enter.
 
-    def __init__(self, parent: Path | None = None) -> None:
+    Given a `primary`, it is that cluster's synchronous standby.
+    """
+
+    def __init__(self, parent: Path | None = None, primary: "Cluster | None" = None) -> None:
         if (found := programs()) is None:
             raise FileNotFoundError("PostgreSQL is not installed: there is no initdb")
         self._programs = found
@@ -42,12 +45,15 @@ class Cluster:
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             shutil.chown(self._directory, "postgres")
             self._launch |= {"user": "postgres", "group": "postgres", "extra_groups": []}
-        self.password = secrets.token_hex(12)
+        self.password: str = primary.password if primary else secrets.token_hex(12)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self.address = f"127.0.0.1:{self._port}"
-        self._initialize()
-        self.start()
+        if primary:
+            self._follow(primary)
+        else:
+            self._initialize()
+            self.start()
 
     def __enter__(self) -> Self:
         return self
@@ -70,12 +76,7 @@ class Cluster:
         self.process = subprocess.Popen(
             [self._programs / "postgres", "-D", self._directory / "data", *flags], **self._launch
         )
-        deadline = time.monotonic() + _START_SECONDS
-        while self.process.poll() is None and time.monotonic() < deadline:
-            if self.answers():
-                return
-            time.sleep(0.02)
-        raise self._failure("start")
+        self._await(self.answers, "start")
 
     def answers(self) -> bool:
         with suppress(psycopg.OperationalError):
@@ -89,6 +90,14 @@ class Cluster:
     def restart(self, how: int = FAST) -> None:
         self.stop(how)
         self.start()
+
+    def promote(self) -> None:
+        assert self.execute("SELECT pg_promote()") == [(True,)]
+
+    def waiting_for_standby(self) -> list[int]:
+        """The processes whose commits wait for a synchronous standby."""
+        waiting = self.execute("SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+        return [pid for (pid,) in waiting]
 
     def processes(self) -> list[psutil.Process]:
         postmaster = psutil.Process(self.process.pid)
@@ -131,6 +140,27 @@ class Cluster:
         command = [self._programs / "initdb", self._directory / "data", f"--pwfile={password}"]
         if subprocess.run([*map(str, command), *flags], **self._launch).returncode:
             raise self._failure("initialize")
+
+    def _follow(self, primary: "Cluster") -> None:
+        flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        places = [f"--pgdata={self._directory / 'data'}", f"--dbname={primary.url('postgres')}"]
+        command = [str(self._programs / "pg_basebackup"), *flags, *places]
+        if subprocess.run(command, **self._launch).returncode:
+            raise self._failure("copy its primary")
+        self.start()
+        # Set after the copy, so that the standby waits for nobody once it is promoted.
+        primary.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        primary.execute("SELECT pg_reload_conf()")
+        states = "SELECT sync_state FROM pg_stat_replication"
+        self._await(lambda: primary.execute(states) == [("sync",)], "become a standby")
+
+    def _await(self, condition: Callable[[], bool], verb: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if condition():
+                return
+            time.sleep(0.02)
+        raise self._failure(verb)
 
     def _signal_all(self, number: int) -> None:
         for each in self.processes():

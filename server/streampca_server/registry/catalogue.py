@@ -82,7 +82,8 @@ class Catalogue:
     async def tag(self, ref: RevisionRef, name: str, key: IdempotencyKey | None) -> int:
         _check_tag(name)
         model_id = ref.model_id
-        if receipt := await self._store.quick_read(lambda db: idempotency.find(db, model_id, key)):
+        receipt = await self._store.read_receipt(lambda db: idempotency.find(db, model_id, key))
+        if receipt:
             return receipt.revision
         while True:
             latest = await self._reader.state(model_id)

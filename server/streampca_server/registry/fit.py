@@ -48,7 +48,7 @@ class Fitter:
 
     async def earlier(self, target: FitTarget) -> Snapshot | None:
         """Before the work of a Fit: its result if it is a repeat, or its refusal."""
-        revision = await self._store.quick_read(lambda db: _admit(db, target))
+        revision = await self._store.read_receipt(lambda db: _admit(db, target))
         return (
             await self._reader.snapshot(RevisionRef(target.model_id, revision))
             if revision

@@ -15,7 +15,7 @@ from streampca_server.registry.single_flight import SingleFlight
 from streampca_server.registry.update_builder import UpdateBuilder
 from streampca_server.registry.update_log import ModelState
 from streampca_server.registry.updates import Update, WriteHeader, WriteResult
-from streampca_server.storage import models, producers
+from streampca_server.storage import models, producers, receipts
 from streampca_server.storage.store import Store
 from streampca_server.storage.transaction import Transaction
 
@@ -48,9 +48,16 @@ class PartialFitter:
             raise updates.changed_meanwhile(model_id)
         return UpdateBuilder(header, producer, state.moments)
 
+    async def last_sequence(self, header: WriteHeader) -> int:
+        """What a producer may be told, since it will never send those batches again."""
+        receipt = await self._store.read_receipt(
+            lambda db: receipts.find(db, header.model_id, idempotency.PRODUCER, header.producer_id)
+        )
+        return receipt.sequence if receipt else 0
+
     async def earlier(self, model_id: str, key: IdempotencyKey | None) -> WriteResult | None:
         """The acknowledgement of this batch, if it has been counted."""
-        receipt = await self._store.quick_read(lambda db: idempotency.find(db, model_id, key))
+        receipt = await self._store.read_receipt(lambda db: idempotency.find(db, model_id, key))
         return receipt and WriteResult(receipt.revision, receipt.n_samples, True)
 
     async def append(self, builder: UpdateBuilder, batches: Sequence[Update]) -> list[WriteResult]:

@@ -18,7 +18,7 @@ from streampca_server.settings import OFF, Settings
 from streampca_server.storage.store import Store
 
 _EXPIRY_SECONDS = 600
-_CHECK_SECONDS, _CHECK_PATIENCE_SECONDS = 1, 5
+_CHECK_SECONDS = 1
 _MEMORY_SECONDS = 0.05
 _RESUME_SECONDS = 1
 
@@ -74,10 +74,10 @@ async def report_health(store: Store, checks: health.aio.HealthServicer) -> None
     was_up = None
     while True:
         try:
-            await asyncio.wait_for(store.check(), _CHECK_PATIENCE_SECONDS)
+            await store.check()
             problem = None
-        except (Error, TimeoutError) as error:
-            problem = str(error) or "it does not answer"
+        except Error as error:
+            problem = str(error)
         is_up = problem is None
         metrics.STORE_UP.set(is_up)
         if not is_up and was_up is not False:

@@ -24,8 +24,13 @@ class Database(Protocol):
     def reading(self) -> AbstractContextManager[Transaction]:
         """One consistent view of what has been committed."""
 
-    def writing(self, model_ids: Collection[str] | None) -> AbstractContextManager[Transaction]:
-        """The only writer of these models, or of all if None. It is synced when the block ends."""
+    def writing(
+        self, model_ids: Collection[str] | None, *, wait: bool = True
+    ) -> AbstractContextManager[Transaction]:
+        """The only writer of these models, or of all if None. It is synced when the block ends.
+
+        Without `wait`, a database that locks each model raises LockedError after a moment.
+        """
 
     def maintain(self) -> None:
         """Housekeeping that can wait until the callers of a write have their replies."""

@@ -25,13 +25,19 @@ from streampca._core.errors import (
 )
 from streampca._core.extras import needs_extra
 from streampca_server.storage.schema import FORMAT_VERSION, check_format, metadata, store_format
-from streampca_server.storage.transaction import OneStatement, SecondStatementError, Transaction
+from streampca_server.storage.transaction import (
+    LockedError,
+    OneStatement,
+    SecondStatementError,
+    Transaction,
+)
 
 with needs_extra("postgres"):
     import psycopg
     from psycopg import errors
-    from psycopg.conninfo import conninfo_to_dict, make_conninfo
+    from psycopg.conninfo import conninfo_to_dict
 
+    from streampca_server.storage import standbys
     from streampca_server.storage.pool import Pool
 
 T = TypeVar("T")
@@ -49,10 +55,12 @@ _CONNECTION_DEFAULTS = {
     "target_session_attrs": "read-write",
 }
 # synchronous_commit is set even if it is on, or a later change to the cluster's would reach us.
+# Only a warning tells of a commit that did not wait for its standby.
 # The TCP limit frees the locks of a server that stopped reading in the middle of a result.
 _SESSION = f"""
     SET search_path = {_SCHEMA};
     SET client_encoding = 'UTF8';
+    SET client_min_messages = warning;
     SET tcp_user_timeout = '30s';
     SELECT set_config(
         'synchronous_commit',
@@ -64,8 +72,14 @@ _SESSION = f"""
 _BEGIN_WRITE = """
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '30s';
-    SET LOCAL lock_timeout = '60s';
 """
+_WAIT, _WAIT_BRIEFLY = "SET LOCAL lock_timeout = '60s';", "SET LOCAL lock_timeout = '100ms';"
+_LOCKED = text(
+    f"""SELECT classid::int, objid::int FROM pg_locks
+    WHERE locktype = 'advisory' AND classid IN ({_STORE_LOCK}, {_MODEL_LOCKS})
+    AND mode = 'ExclusiveLock' AND granted
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""
+)
 _TABLES = text(f"SELECT tablename FROM pg_tables WHERE schemaname = '{_SCHEMA}'")
 
 
@@ -76,12 +90,15 @@ class Postgres:
         given = _read_url(url)
         host, port = given.get("host", ""), given.get("port", 5432)
         self.name = f"postgresql://{host}:{port}/{given.get('dbname', '')}"
-        self._pool = Pool(make_conninfo("", **(_CONNECTION_DEFAULTS | given)), _SESSION)
+        self._pool = Pool(_CONNECTION_DEFAULTS | given, _SESSION)
         try:
             self._prepare(create)
         except BaseException:
             self.close()
             raise
+        # A server can start, and a backup be taken, while a standby is away.
+        if create:
+            self._pool.await_standbys()
 
     def quick_read(self, body: Callable[[Transaction], T]) -> T:
         with suppress(SecondStatementError, psycopg.Error), self._pool.lend() as connection:
@@ -92,15 +109,27 @@ class Postgres:
     def reading(self) -> AbstractContextManager[Transaction]:
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
-    def writing(self, model_ids: Collection[str] | None) -> AbstractContextManager[Transaction]:
+    @contextmanager
+    def writing(
+        self, model_ids: Collection[str] | None, *, wait: bool = True
+    ) -> Iterator[Transaction]:
         if model_ids is None:
-            return self._transaction(
-                f"{_BEGIN_WRITE} SELECT pg_advisory_xact_lock({_STORE_LOCK}, 0)"
+            locks = f"SELECT pg_advisory_xact_lock({_STORE_LOCK}, 0);"
+        else:
+            locks = f"SELECT pg_advisory_xact_lock_shared({_STORE_LOCK}, 0);" + "".join(
+                f"SELECT pg_advisory_xact_lock({_MODEL_LOCKS}, {key});"
+                for key in sorted(set(map(_lock_key, model_ids)))
             )
-        keys = sorted({xxh32_intdigest(model_id.encode()) >> 1 for model_id in model_ids})
-        locks = "".join(f"; SELECT pg_advisory_xact_lock({_MODEL_LOCKS}, {key})" for key in keys)
-        shared = f"SELECT pg_advisory_xact_lock_shared({_STORE_LOCK}, 0)"
-        return self._transaction(f"{_BEGIN_WRITE} {shared} {locks}")
+        begin = _BEGIN_WRITE + (_WAIT + locks if wait else _WAIT_BRIEFLY + locks + _WAIT)
+        has_locks = False
+        try:
+            with self._transaction(begin, is_write=True) as db:
+                has_locks = True
+                yield db
+        except UnavailableError as error:
+            if wait or has_locks or not isinstance(error.__cause__, errors.LockNotAvailable):
+                raise
+            raise LockedError(self._locked_among(model_ids or ())) from None
 
     def maintain(self) -> None:
         """Autovacuum does it."""
@@ -140,8 +169,15 @@ class Postgres:
             )
         return bool(present)
 
+    def _locked_among(self, model_ids: Collection[str]) -> list[str] | None:
+        """The models that others are writing, or None if somebody holds the whole store."""
+        held = set(self.quick_read(lambda db: db.rows(_LOCKED, {})))
+        if (_STORE_LOCK, 0) in held:
+            return None
+        return [each for each in model_ids if (_MODEL_LOCKS, _lock_key(each)) in held]
+
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Transaction]:
+    def _transaction(self, begin: str, *, is_write: bool = False) -> Iterator[Transaction]:
         for may_be_stale in (True, False):
             is_lost = has_begun = False
             try:
@@ -151,7 +187,10 @@ class Postgres:
                         cursor.execute(begin.encode(), prepare=False, binary=False)
                         has_begun = True
                         yield Transaction(cursor, _DIALECT)
-                        connection.commit()
+                        if is_write:
+                            standbys.commit(cursor)
+                        else:
+                            connection.commit()
                         return
                     finally:
                         is_lost = connection.closed
@@ -162,6 +201,10 @@ class Postgres:
                 if error := _explain(failure, is_lost):
                     raise error from failure
                 raise
+
+
+def _lock_key(model_id: str) -> int:
+    return xxh32_intdigest(model_id.encode()) >> 1
 
 
 def _read_url(url: str) -> dict[str, Any]:

@@ -88,7 +88,9 @@ class Sqlite:
     def reading(self) -> AbstractContextManager[Transaction]:
         return self._transaction("BEGIN")
 
-    def writing(self, model_ids: Collection[str] | None) -> AbstractContextManager[Transaction]:
+    def writing(
+        self, model_ids: Collection[str] | None, *, wait: bool = True
+    ) -> AbstractContextManager[Transaction]:
         # A deferred transaction that turns into a write fails if another got ahead of it.
         return self._transaction("BEGIN IMMEDIATE")
 

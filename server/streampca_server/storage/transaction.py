@@ -4,7 +4,8 @@ Core's own executor costs several times what SQLite takes for these statements, 
 makes a handful of them. So each statement is a constant, compiled once.
 """
 
-from collections.abc import Mapping
+import time
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -16,11 +17,14 @@ class Transaction:
 
     def __init__(self, cursor: Any, dialect: Dialect) -> None:
         self._cursor, self._dialect = cursor, dialect
+        # Tells a long transaction from one that is stuck.
+        self.ran_at = 0.0
 
     def run(self, statement: ClauseElement, values: Mapping[str, object]) -> int:
         """Returns the number of rows changed."""
         text, literals = _compile(statement, self._dialect, tuple(values))
         self._cursor.execute(text, {**literals, **values})
+        self.ran_at = time.monotonic()
         return int(self._cursor.rowcount)
 
     def rows(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
@@ -35,6 +39,17 @@ class Transaction:
 
     def column(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
         return [row[0] for row in self.rows(statement, values)]
+
+
+class LockedError(Exception):
+    """Another server is writing these models, or holds the whole store if they are None."""
+
+    def __init__(self, model_ids: Collection[str] | None) -> None:
+        self._model_ids = model_ids
+
+    def blocks(self, model_id: str | None) -> bool:
+        """None stands for a write to the whole store, which any lock is in the way of."""
+        return model_id is None or self._model_ids is None or model_id in self._model_ids
 
 
 class SecondStatementError(Exception):

@@ -57,7 +57,9 @@ class PartialFitServicer:
         builder = await self.partial_fitter.open(
             read_header(header.model_id, header.feature_names, header)
         )
-        opening = pb.PartialFitStreamResponse(sequence=builder.last_sequence)
+        opening = pb.PartialFitStreamResponse()
+        if builder.last_sequence:
+            opening.sequence = await self.partial_fitter.last_sequence(builder.header)
         if entry := await self.catalogue.find(header.model_id):
             opening.revision, opening.n_samples = entry.row.revision, entry.row.n_samples
             opening.info.CopyFrom(encode_info(entry, with_names=True))
