@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from faults import campaign, controls, malformed, syncing
+from faults import campaign, controls, frozen, malformed, promotion, syncing
 from faults.disk import make_mounts_private
 from faults.flawed import FLAWS
 from faults.history import CannotRunError, Verdict
@@ -18,6 +18,8 @@ _CHECKS: dict[str, Callable[[str, argparse.Namespace], Verdict]] = {
     "malformed": lambda store, asked: malformed.run(
         store, asked.requests, asked.seed, asked.without
     ),
+    "promotion": lambda _, asked: promotion.run(asked.seed, asked.without),
+    "frozen": lambda store, asked: frozen.run(store, asked.without),
     "controls": lambda store, asked: controls.run(store, asked.seed),
 }
 _EXAMPLES = 3
@@ -52,12 +54,16 @@ def _report(verdict: Verdict) -> None:
 
 def main() -> int:
     asked = _parser().parse_args()
+    if (asked.only, asked.store) == ("promotion", "sqlite"):
+        _parser().error("only PostgreSQL has a standby to promote")
     make_mounts_private()
     # Unwinding is what stops the servers and removes their stores.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     has_failed = False
     for name in [asked.only] if asked.only else _CHECKS:
         for store in [asked.store] if asked.store else STORES:
+            if (name, store) == ("promotion", "sqlite"):
+                continue
             print(f"{name} on {store}, seed {asked.seed}", flush=True)
             start = time.monotonic()
             try:

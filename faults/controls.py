@@ -1,8 +1,9 @@
 """Each check, run briefly on servers that lack a safeguard. It passes only if the check fails."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
-from faults import campaign, malformed, syncing
+from faults import campaign, frozen, malformed, promotion, syncing
 from faults.history import Verdict
 from faults.saboteur import CONNECTIONS_CUT, REPLIES_LOST
 
@@ -23,6 +24,10 @@ def _malformed(store: str, seed: int, flaw: str) -> Verdict:
     return malformed.run(store, 750, seed, flaw)
 
 
+def _frozen(store: str, _: int, flaw: str) -> Verdict:
+    return frozen.run(store, flaw)
+
+
 # For each missing safeguard, the check that must notice and what it must say.
 _ON_EVERY_STORE: dict[str, tuple[Check, set[str]]] = {
     "deduplication": (_campaign(REPLIES_LOST, 2), {"counted twice"}),
@@ -36,12 +41,21 @@ _ON_SQLITE: dict[str, tuple[Check, set[str]]] = {
     "validation": (_malformed, {"bad status", "crash"}),
     "atomicity": (_malformed, {"changed without an acknowledgement"}),
 }
+# These mostly wait for time limits, so they run alongside the others.
+_SLOW: dict[str, dict[str, tuple[Check, set[str]]]] = {
+    "sqlite": {"commit-check": (_frozen, {"outage not reported"})},
+    "postgres": {
+        "replication": (lambda _, __, flaw: promotion.after_a_restart(flaw), {"rows lost"}),
+        "failover": (lambda _, seed, flaw: promotion.after_a_freeze(seed, flaw), {"stuck"}),
+        "lock-timeout": (_frozen, {"another model held up"}),
+    },
+}
 
 
 def run(store_kind: str, seed: int) -> Verdict:
     verdict = Verdict()
-    controls = _ON_EVERY_STORE | (_ON_SQLITE if store_kind == "sqlite" else {})
-    for flaw, (check, expected) in controls.items():
+
+    def control(flaw: str, check: Check, expected: set[str]) -> None:
         for attempt in range(_ATTEMPTS):
             found = check(store_kind, seed + attempt, flaw).by_kind()
             if expected <= set(found):
@@ -51,4 +65,12 @@ def run(store_kind: str, seed: int) -> Verdict:
             verdict.violations.append(f"not noticed: {missed} without {flaw}; saw {list(found)}")
         for kind in expected & set(found):
             verdict.counts[f"without {flaw}: {kind}"] = len(found[kind])
+
+    controls = _ON_EVERY_STORE | (_ON_SQLITE if store_kind == "sqlite" else {})
+    with ThreadPoolExecutor() as pool:
+        slow = [pool.submit(control, flaw, *rest) for flaw, rest in _SLOW[store_kind].items()]
+        for flaw, rest in controls.items():
+            control(flaw, *rest)
+        for each in slow:
+            each.result()
     return verdict

@@ -77,6 +77,16 @@ async def _refuse_afterwards(real: Any, *arguments: Any) -> None:
     raise InvalidArgumentError("this refusal comes too late", "INVALID_DATA")
 
 
+def _without_replication() -> None:
+    """Only a transaction that changes something waits for the standby."""
+    _wrap(f"{_STORAGE}.standbys.commit", lambda _, cursor: cursor.connection.commit())
+    _wrap(f"{_STORAGE}.standbys.catch_up", lambda *_: None)
+
+
+def _only_read(_: Any, store: Any) -> Any:
+    return store.read(lambda _: None)
+
+
 FLAWS: dict[str, Callable[[], None]] = {
     "deduplication": partial(
         _wrap, f"{_REGISTRY}.idempotency.IdempotencyKey.is_repeat_after", lambda *_: False
@@ -85,6 +95,10 @@ FLAWS: dict[str, Callable[[], None]] = {
     "freshness": partial(_wrap, f"{_REGISTRY}.reader.Reader.snapshot", _accept_staleness),
     "pinning": _without_pinning,
     "syncing": _without_syncing,
+    "replication": _without_replication,
+    "failover": partial(_wrap, f"{_STORAGE}.hosts.Hosts.give_up_on", lambda *_: False),
+    "lock-timeout": partial(_change, f"{_STORAGE}.postgres._WAIT_BRIEFLY", lambda _: ""),
+    "commit-check": partial(_wrap, f"{_STORAGE}.store.Store.check", _only_read),
     "validation": partial(_wrap, f"{_REGISTRY}.reader.RevisionRef.__post_init__", lambda *_: None),
     "atomicity": partial(
         _wrap, f"{_REGISTRY}.partial_fit.PartialFitter.append", _refuse_afterwards

@@ -19,6 +19,7 @@ STORES = "sqlite", "postgres"
 class Postgres:
     cluster: Cluster
     proxy: PostgresProxy
+    standby: Cluster | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,11 @@ class Rig:
 
 @contextmanager
 def assemble(
-    store_kind: str, flaw: str | None, n_servers: int = 2, disk: Path | None = None
+    store_kind: str,
+    flaw: str | None,
+    n_servers: int = 2,
+    disk: Path | None = None,
+    has_standby: bool = False,
 ) -> Iterator[Rig]:
     """The store goes on `disk` if one is given. The logs never do."""
     with ExitStack() as stack:
@@ -54,8 +59,11 @@ def assemble(
             if programs() is None:
                 raise CannotRunError("PostgreSQL is not installed")
             cluster = stack.enter_context(Cluster(disk))
-            postgres = Postgres(cluster, stack.enter_context(PostgresProxy(cluster.address)))
-            store = cluster.new_database().replace(cluster.address, postgres.proxy.address)
+            proxy = stack.enter_context(PostgresProxy(cluster.address))
+            standby = stack.enter_context(Cluster(primary=cluster)) if has_standby else None
+            postgres = Postgres(cluster, proxy, standby)
+            hosts = ",".join(host.address for host in (proxy, standby) if host)
+            store = cluster.new_database().replace(cluster.address, hosts)
         servers, command = [], flawed.command(flaw)
         for number in range(n_servers):
             servers.append(Server(scratch / str(number), store=store, command=command))

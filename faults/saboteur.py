@@ -89,9 +89,7 @@ class Saboteur:
         """Until a caller has been turned away: a store may have room left inside its files."""
         errors, before = self.history.errors, len(self.history.errors)
         with full(self.disk):
-            struck = _happens(
-                lambda: bool({"STORE_FULL", "STORE_UNAVAILABLE"} & {*errors[before:]})
-            )
+            struck = happens(lambda: bool({"STORE_FULL", "STORE_UNAVAILABLE"} & {*errors[before:]}))
             meanwhile()
         # PostgreSQL gives up if its log cannot be written, and waits for an operator.
         if (postgres := self.rig.postgres) and not postgres.cluster.answers():
@@ -107,7 +105,7 @@ def _lose_reply(*proxies: Proxy) -> bool:
     before = sum(proxy.cuts for proxy in proxies)
     for proxy in proxies:
         proxy.lose_reply()
-    return _happens(lambda: sum(proxy.cuts for proxy in proxies) > before)
+    return happens(lambda: sum(proxy.cuts for proxy in proxies) > before)
 
 
 def _restart(postgres: Postgres, how: int) -> bool:
@@ -115,7 +113,7 @@ def _restart(postgres: Postgres, how: int) -> bool:
     return True
 
 
-def _happens(condition: Callable[[], bool]) -> bool:
+def happens(condition: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + _STRIKE_SECONDS
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.005)

@@ -21,7 +21,6 @@ Role = Callable[[Caller, Iterator[int]], None]
 _MODELS = _GROWING, _REFITTED = "growing", "refitted"
 _VIEWS = list(itertools.product(_MODELS, get_args(View)))
 _MANY_ROWS = 200
-_PATIENCE_SECONDS = 90
 _PAUSE_SECONDS = 0.04
 # What a caller may be told while something is broken.
 _PASSING = {"UNREACHABLE", "STORE_UNAVAILABLE", "STORE_FULL"}
@@ -32,9 +31,9 @@ class StuckError(Exception):
 
 
 class Workload:
-    def __init__(self, addresses: Sequence[str], seed: int) -> None:
+    def __init__(self, addresses: Sequence[str], seed: int, patience_seconds: float = 90) -> None:
         self.history = History()
-        self._addresses = addresses
+        self._addresses, self._patience = addresses, patience_seconds
         self._stopping, self._abandoned = threading.Event(), threading.Event()
         self._failures: list[str] = []
         roles: list[Role] = [
@@ -87,11 +86,11 @@ class Workload:
         self.finish()
 
     def _await(self, condition: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + self._patience
         while not (condition() or self._failures):
             if time.monotonic() > deadline:
                 last = self.history.errors[-3:]
-                raise StuckError(f"no progress in {_PATIENCE_SECONDS} s; the last errors: {last}")
+                raise StuckError(f"no progress in {self._patience} s; the last errors: {last}")
             time.sleep(0.01)
         if self._failures:
             raise StuckError(self._failures[0])
