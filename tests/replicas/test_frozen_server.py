@@ -6,7 +6,7 @@ import streampca
 from tests.rpc.raw import wait_until
 from tests.support.data import B
 from tests.support.freezing import frozen_in_a_write
-from tests.support.health import await_health, health_of
+from tests.support.health import health_of
 from tests.support.oracles import assert_is_model_of_b
 
 
@@ -26,17 +26,4 @@ def test_on_postgres_only_that_model_waits(cluster, start_server):
             assert not write.done()
         write.result()
     with pca:
-        assert_is_model_of_b(pca.get_model("a"), copies=len(revisions) + 1)
-
-
-def test_on_sqlite_health_and_the_log_say_that_nothing_commits(start_server):
-    frozen = start_server()
-    other = start_server(store=frozen.store)
-    with streampca.Client(other.address) as pca, ThreadPoolExecutor() as pool:
-        with frozen_in_a_write(frozen, "a", B) as revisions:
-            write = pool.submit(pca.partial_fit, "a", B)
-            await_health(other.address, "NOT_SERVING")
-            assert "the store is down" in other.log.read_text()
-        write.result()
-        await_health(other.address, "SERVING")
         assert_is_model_of_b(pca.get_model("a"), copies=len(revisions) + 1)

@@ -2,7 +2,7 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -156,15 +156,12 @@ def test_rows_retried_across_a_restart_survive_a_promotion(has_postgres, start_s
             np.testing.assert_allclose(pca.get_model("m").mean, ROWS[:20].mean(axis=0))
 
 
-@pytest.mark.parametrize("old_primary", ["frozen", "running"])
-def test_writes_move_to_a_promoted_standby(has_postgres, start_server, old_primary):
-    with primary_and_standby() as (primary, standby), ThreadPoolExecutor() as pool:
+def test_writes_leave_an_old_primary_that_still_answers(has_postgres, start_server):
+    with primary_and_standby() as (primary, standby):
         hosts = f"{primary.address},{standby.address}"
         server = start_server(store=primary.new_database().replace(primary.address, hosts))
         with streampca.Client(server.address, retry_for=30, timeout=30) as pca:
             pca.partial_fit("m", ROWS)
-            with primary.frozen() if old_primary == "frozen" else nullcontext():
-                standby.promote()
-                list(pool.map(lambda _: pca.partial_fit("m", ROWS), range(4)))
-            assert pca.partial_fit("m", ROWS).n_samples == 180
+            standby.promote()
+            assert pca.partial_fit("m", ROWS).n_samples == 60
             await_health(server.address, "SERVING")

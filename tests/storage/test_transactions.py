@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from sqlalchemy import text
 
-from streampca import NotFoundError, ResourceExhaustedError
+from streampca import NotFoundError, ResourceExhaustedError, UnavailableError
 from streampca_server.storage import models
 from streampca_server.storage.database import open_database
 from streampca_server.storage.store import Store
@@ -72,6 +72,20 @@ def test_promise_4_whole_a_failed_write_leaves_no_trace_in_its_group(store, faul
     (first, failure, last), stored = commit_as_a_group(store, *bodies)
     assert isinstance(failure, error)
     assert [first, last] == stored == ["a", "c"]
+
+
+def test_a_store_with_no_room_fails_its_check_until_a_write_commits(store):
+    async def run():
+        with closing(Store(open_database(store))) as opened:
+            await opened.check()
+            with pytest.raises(ResourceExhaustedError):
+                await opened.write("a", creating("a", then=fill_the_disk))
+            with pytest.raises(UnavailableError, match="disk is full"):
+                await opened.check()
+            await opened.write("a", creating("a"))
+            await opened.check()
+
+    asyncio.run(run())
 
 
 def test_promise_2_durable_commits_are_synced_and_unseen_until_then(store, store_kind):

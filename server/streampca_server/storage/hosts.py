@@ -78,7 +78,11 @@ class Hosts:
 
 def socket_of(connection: psycopg.Connection) -> socket.socket:
     """A handle of our own, since the driver may close its descriptor at any moment."""
-    return socket.socket(fileno=os.dup(connection.fileno()))
+    try:
+        return socket.socket(fileno=os.dup(connection.fileno()))
+    except OSError as failure:
+        connection.close()
+        raise psycopg.OperationalError(str(failure)) from None
 
 
 def cut(handle: socket.socket) -> None:

@@ -62,9 +62,9 @@ class Writer:
             self._busy_since, self._db = time.monotonic(), None
             with suppress(RuntimeError):  # The loop is gone if `close` gave up on this group.
                 self._loop.call_soon_threadsafe(_deliver, group)
-            is_for_models = any(write.model_id != NO_MODEL for write in group)
+            only_checked = all(write.model_id == NO_MODEL for write in group)
             del group  # Its matrices must not stay until the next write.
-            if is_for_models:
+            if not only_checked:
                 self._database.maintain()
             self._busy_since = None
 
@@ -94,7 +94,7 @@ class Writer:
                     for running in pending:
                         running.result = running.body(self._db)
                     running = None
-                if count := sum(write.model_id != NO_MODEL for write in pending):
+                if count := sum(bool(write.model_id) for write in pending):
                     metrics.COMMIT_SECONDS.observe(time.perf_counter() - started)
                     metrics.COMMITTED_WRITES.inc(count)
                 return
