@@ -41,10 +41,11 @@ class Cluster:
         self._directory = Path(tempfile.mkdtemp(prefix="streampca-postgres-", dir=parent))
         # Apart from the data, whose disk may fill.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._launch: dict[str, Any] = {"cwd": "/", "stdout": self._log, "stderr": self._log}
+        self._as_user: list[str] = []
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             shutil.chown(self._directory, "postgres")
-            self._launch |= {"user": "postgres", "group": "postgres", "extra_groups": []}
+            # Popen's own `user` forks, and gRPC can abort the child if a call is under way.
+            self._as_user = ["setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups"]
         self.password: str = primary.password if primary else secrets.token_hex(12)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
@@ -73,9 +74,7 @@ class Cluster:
             "max_wal_size": "128MB",
         }
         flags = [f"--{name}={value}" for name, value in settings.items()]
-        self.process = subprocess.Popen(
-            [self._programs / "postgres", "-D", self._directory / "data", *flags], **self._launch
-        )
+        self.process = self._launch("postgres", "-D", self._directory / "data", *flags)
         self._await(self.answers, "start")
 
     def answers(self) -> bool:
@@ -127,6 +126,10 @@ class Cluster:
             cursor = connection.execute(statement.encode())
             return cursor.fetchall() if cursor.description else []
 
+    def _launch(self, program: str, *arguments: Path | str) -> subprocess.Popen[bytes]:
+        command = [*self._as_user, self._programs / program, *arguments]
+        return subprocess.Popen(command, cwd="/", stdout=self._log, stderr=self._log)
+
     def _initialize(self) -> None:
         (password := self._directory / "password").write_text(self.password)
         password.chmod(0o644)
@@ -137,15 +140,13 @@ class Cluster:
             "--locale=C",
             "--no-sync",
         ]
-        command = [self._programs / "initdb", self._directory / "data", f"--pwfile={password}"]
-        if subprocess.run([*map(str, command), *flags], **self._launch).returncode:
+        if self._launch("initdb", self._directory / "data", f"--pwfile={password}", *flags).wait():
             raise self._failure("initialize")
 
     def _follow(self, primary: "Cluster") -> None:
         flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
         places = [f"--pgdata={self._directory / 'data'}", f"--dbname={primary.url('postgres')}"]
-        command = [str(self._programs / "pg_basebackup"), *flags, *places]
-        if subprocess.run(command, **self._launch).returncode:
+        if self._launch("pg_basebackup", *flags, *places).wait():
             raise self._failure("copy its primary")
         self.start()
         # Set after the copy, so that the standby waits for nobody once it is promoted.
