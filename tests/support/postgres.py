@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -29,25 +29,32 @@ def programs() -> Path | None:
 
 
 class Cluster:
-    """Its data goes under `parent`, which the user `postgres` must be able to enter."""
+    """Its data goes under `parent`, which the user `postgres` must be able to enter.
 
-    def __init__(self, parent: Path | None = None) -> None:
+    Given a `primary`, it is that cluster's synchronous standby.
+    """
+
+    def __init__(self, parent: Path | None = None, primary: "Cluster | None" = None) -> None:
         if (found := programs()) is None:
             raise FileNotFoundError("PostgreSQL is not installed: there is no initdb")
         self._programs = found
         self._directory = Path(tempfile.mkdtemp(prefix="streampca-postgres-", dir=parent))
         # Apart from the data, whose disk may fill.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._launch: dict[str, Any] = {"cwd": "/", "stdout": self._log, "stderr": self._log}
+        self._as_user: list[str] = []
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             shutil.chown(self._directory, "postgres")
-            self._launch |= {"user": "postgres", "group": "postgres", "extra_groups": []}
-        self.password = secrets.token_hex(12)
+            # Popen's own `user` forks, and gRPC can abort the child if a call is under way.
+            self._as_user = ["setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups"]
+        self.password: str = primary.password if primary else secrets.token_hex(12)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self.address = f"127.0.0.1:{self._port}"
-        self._initialize()
-        self.start()
+        if primary:
+            self._follow(primary)
+        else:
+            self._initialize()
+            self.start()
 
     def __enter__(self) -> Self:
         return self
@@ -67,15 +74,8 @@ class Cluster:
             "max_wal_size": "128MB",
         }
         flags = [f"--{name}={value}" for name, value in settings.items()]
-        self.process = subprocess.Popen(
-            [self._programs / "postgres", "-D", self._directory / "data", *flags], **self._launch
-        )
-        deadline = time.monotonic() + _START_SECONDS
-        while self.process.poll() is None and time.monotonic() < deadline:
-            if self.answers():
-                return
-            time.sleep(0.02)
-        raise self._failure("start")
+        self.process = self._launch("postgres", "-D", self._directory / "data", *flags)
+        self._await(self.answers, "start")
 
     def answers(self) -> bool:
         with suppress(psycopg.OperationalError):
@@ -89,6 +89,14 @@ class Cluster:
     def restart(self, how: int = FAST) -> None:
         self.stop(how)
         self.start()
+
+    def promote(self) -> None:
+        assert self.execute("SELECT pg_promote()") == [(True,)]
+
+    def waiting_for_standby(self) -> list[int]:
+        """The processes whose commits wait for a synchronous standby."""
+        waiting = self.execute("SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+        return [pid for (pid,) in waiting]
 
     def processes(self) -> list[psutil.Process]:
         postmaster = psutil.Process(self.process.pid)
@@ -118,6 +126,10 @@ class Cluster:
             cursor = connection.execute(statement.encode())
             return cursor.fetchall() if cursor.description else []
 
+    def _launch(self, program: str, *arguments: Path | str) -> subprocess.Popen[bytes]:
+        command = [*self._as_user, self._programs / program, *arguments]
+        return subprocess.Popen(command, cwd="/", stdout=self._log, stderr=self._log)
+
     def _initialize(self) -> None:
         (password := self._directory / "password").write_text(self.password)
         password.chmod(0o644)
@@ -128,9 +140,28 @@ class Cluster:
             "--locale=C",
             "--no-sync",
         ]
-        command = [self._programs / "initdb", self._directory / "data", f"--pwfile={password}"]
-        if subprocess.run([*map(str, command), *flags], **self._launch).returncode:
+        if self._launch("initdb", self._directory / "data", f"--pwfile={password}", *flags).wait():
             raise self._failure("initialize")
+
+    def _follow(self, primary: "Cluster") -> None:
+        flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        places = [f"--pgdata={self._directory / 'data'}", f"--dbname={primary.url('postgres')}"]
+        if self._launch("pg_basebackup", *flags, *places).wait():
+            raise self._failure("copy its primary")
+        self.start()
+        # Set after the copy, so that the standby waits for nobody once it is promoted.
+        primary.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        primary.execute("SELECT pg_reload_conf()")
+        states = "SELECT sync_state FROM pg_stat_replication"
+        self._await(lambda: primary.execute(states) == [("sync",)], "become a standby")
+
+    def _await(self, condition: Callable[[], bool], verb: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if condition():
+                return
+            time.sleep(0.02)
+        raise self._failure(verb)
 
     def _signal_all(self, number: int) -> None:
         for each in self.processes():
