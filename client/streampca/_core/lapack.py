@@ -52,14 +52,21 @@ class SymmetricEigen:
 
 
 def pivoted_cholesky(matrix: Array, tolerance: float) -> tuple[Array, Order]:
-    """Rows whose upper triangle R has RᵀR = matrix[order][:, order], as many as the rank.
+    """An upper triangle R with RᵀR = matrix[order][:, order], and as many rows as the rank.
 
     Overwrites `matrix`, and stops when no pivot is above `tolerance`.
     """
     n = len(matrix)
     pivots, rank = np.empty(n, np.intc), np.empty(1, np.intc)
     _call("dpstrf", b"L", n, matrix, n, pivots, rank, tolerance, np.empty(2 * n), tolerated=1)
-    return matrix[: rank[0]], pivots.astype(np.intp) - 1
+    # LAPACK takes the first pivot however small it is.
+    count = rank[0] if matrix[0, 0] ** 2 > tolerance else 0
+    return np.triu(matrix[:count]), pivots.astype(np.intp) - 1
+
+
+def invert_triangle(upper: Array) -> None:
+    """In place."""
+    _call("dtrtri", b"L", b"N", len(upper), upper, len(upper))
 
 
 def is_positive_definite(matrix: Array) -> bool:

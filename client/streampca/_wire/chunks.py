@@ -25,7 +25,8 @@ def write_whole(message: DataMessage, data: Data, options: Options) -> None:
     if isinstance(data, Batch):
         _write_rows(message, data)
     else:
-        message.moments.scatter = write_moments(message.moments, data, options).tobytes()
+        scatter, factor = write_moments(message.moments, data, options)
+        message.moments.scatter, message.moments.factor = scatter.tobytes(), factor.tobytes()
 
 
 def write_chunks(kind: type[M], data: Data, options: Options) -> Iterator[tuple[M, bool]]:
@@ -37,12 +38,16 @@ def write_chunks(kind: type[M], data: Data, options: Options) -> Iterator[tuple[
             yield message, span.stop < len(data.rows)
         return
     first = kind()
-    scatter = write_moments(first.chunk.moments, data, options)
-    for span in row_spans(len(scatter), 1):
+    scatter, factor = write_moments(first.chunk.moments, data, options)
+    # A factor is less than twice as long as the scatter, so it is complete when that is.
+    for span in row_spans(len(scatter), 3 if factor else 1):
+        pieces = scatter[span].tobytes(), factor[2 * span.start : 2 * span.stop].tobytes()
         if span.start == 0:
-            (message := first).chunk.moments.scatter = scatter[span].tobytes()
+            message = first
+            message.chunk.moments.scatter, message.chunk.moments.factor = pieces
         else:
-            (message := kind()).chunk.more_scatter = scatter[span].tobytes()
+            message = kind()
+            message.chunk.more_scatter, message.chunk.more_factor = pieces
         yield message, span.stop < len(scatter)
 
 

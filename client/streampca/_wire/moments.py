@@ -1,7 +1,6 @@
 """Moments to messages and back. The scatter's bytes may be spread over several messages."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,16 @@ from streampca._core.errors import InvalidArgumentError
 from streampca._core.limits import check_state, check_width, state_bytes
 from streampca._core.options import Options
 from streampca._core.state import Moments, encoding
+from streampca._core.state.factoring import SMALLEST_SQUARES
 from streampca._core.state.moments import invalid_moments
 from streampca._wire.matrix import read_matrix, read_vector, write_matrix
 from streampca.v1 import pca_pb2 as pb
 
 
-def write_moments(message: pb.Moments, moments: Moments, options: Options) -> memoryview:
-    """Fills all but `scatter`, and returns the bytes for that."""
+def write_moments(
+    message: pb.Moments, moments: Moments, options: Options
+) -> tuple[memoryview, memoryview]:
+    """Fills all but `scatter` and `factor`, and returns the bytes for those."""
     fields, witnesses = encoding.encode(moments), message.witnesses
     message.n_samples, message.half_life = fields["n_samples"], options.forgetting or 0
     message.total_weight, message.squared_weight = fields["total_weight"], fields["squared_weight"]
@@ -27,11 +29,25 @@ def write_moments(message: pb.Moments, moments: Moments, options: Options) -> me
     write_matrix(witnesses.sample, fields["sample"], pb.DATA_TYPE_FLOAT64)
     witnesses.recent_weights.extend(fields["recent_weights"].tolist())
     witnesses.sample_keys.extend(fields["sample_keys"].tolist())
-    return np.ascontiguousarray(fields["scatter"], "<f8").ravel().view(np.uint8).data
+    if _sends_factor(moments):
+        return _bytes_of(encoding.lower_triangle(moments.scatter)), _bytes_of(fields["scatter"])
+    return _bytes_of(fields["scatter"]), memoryview(b"")
 
 
 def scatter_bytes(moments: Moments) -> int:
-    return 8 * math.prod(encoding.scatter_shape(moments.n_samples, moments.n_features)[1])
+    """Those of `scatter` and `factor` together."""
+    size = 8 * math.prod(encoding.scatter_shape(moments.n_samples, moments.n_features)[1])
+    return size + (encoding.encode(moments)["scatter"].size * 8 if _sends_factor(moments) else 0)
+
+
+def _sends_factor(moments: Moments) -> bool:
+    """Whether `scatter` has to be the matrix, which would lose what these moments know."""
+    takes_factor, _ = encoding.scatter_shape(moments.n_samples, moments.n_features)
+    return encoding.is_factored(moments) and not takes_factor
+
+
+def _bytes_of(array: Array) -> memoryview:
+    return np.ascontiguousarray(array, "<f8").ravel().view(np.uint8).data
 
 
 class MomentsReader:
@@ -50,24 +66,43 @@ class MomentsReader:
         self._is_factored, shape = encoding.scatter_shape(message.n_samples, n_features)
         # Pages are only taken as bytes arrive to fill them.
         self._scatter = np.empty(shape, "<f8")
+        self._factor = bytearray()
         # Encoded, decoded, and a copy to check.
         self.nbytes = self._scatter.nbytes + 2 * state_bytes(message.n_samples, n_features)
 
-    def extend(self, data: bytes) -> Moments | None:
-        """Take more of the scatter, and return the moments, unchecked, once they are complete."""
+    def extend(self, data: bytes, factor: bytes) -> Moments | None:
+        """Take more bytes, and return the moments, unchecked, once the scatter is complete."""
+        most = 0 if self._is_factored else 8 * len(self._message.mean) ** 2
+        if len(self._factor) + len(factor) > most:
+            raise invalid_moments(f"the factor has more than {most:,} bytes")
+        self._factor += factor
         end = self._received + len(data)
         if end > self._scatter.nbytes:
             raise self.wrong_length(len(data))
         self._scatter.ravel().view(np.uint8)[self._received : end] = np.frombuffer(data, np.uint8)
         self._received = end
-        return encoding.decode_moments(self._fields()) if end == self._scatter.nbytes else None
+        if end < self._scatter.nbytes:
+            return None
+        return self._with_factor() if self._factor else encoding.decode_moments(self._fields())
 
     def wrong_length(self, extra: int) -> InvalidArgumentError:
         return invalid_moments(
             f"the scatter needs {self._scatter.nbytes:,} bytes; got {self._received + extra:,}"
         )
 
-    def _fields(self) -> Mapping[str, Any]:
+    @np.errstate(all="ignore")
+    def _with_factor(self) -> Moments:
+        width = len(self._message.mean)
+        if len(self._factor) % (8 * width):
+            raise invalid_moments(f"the factor must be whole rows of {8 * width:,} bytes")
+        factor = {"is_factored": True, "scatter": np.frombuffer(self._factor, "<f8")}
+        moments = encoding.decode_moments(self._fields() | factor)
+        squares = encoding.diagonal_of(self._scatter, width)
+        if not np.allclose(moments.scatter.diagonal(), squares, 1e-9, SMALLEST_SQUARES):
+            raise invalid_moments("the factor is not one of the scatter matrix")
+        return moments
+
+    def _fields(self) -> dict[str, Any]:
         message, witnesses = self._message, self._message.witnesses
         count, weight, width = message.n_samples, message.total_weight, len(message.mean)
         return {

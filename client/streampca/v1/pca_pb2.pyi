@@ -84,7 +84,7 @@ class Witnesses(_message.Message):
     def __init__(self, recent: _Optional[_Union[Matrix, _Mapping]] = ..., recent_weights: _Optional[_Iterable[float]] = ..., sample: _Optional[_Union[Matrix, _Mapping]] = ..., sample_keys: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Moments(_message.Message):
-    __slots__ = ("n_samples", "total_weight", "mean", "mean_remainder", "scatter", "squared_weight", "half_life", "witnesses")
+    __slots__ = ("n_samples", "total_weight", "mean", "mean_remainder", "scatter", "squared_weight", "half_life", "witnesses", "factor")
     N_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     TOTAL_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +93,7 @@ class Moments(_message.Message):
     SQUARED_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     HALF_LIFE_FIELD_NUMBER: _ClassVar[int]
     WITNESSES_FIELD_NUMBER: _ClassVar[int]
+    FACTOR_FIELD_NUMBER: _ClassVar[int]
     n_samples: int
     total_weight: float
     mean: _containers.RepeatedScalarFieldContainer[float]
@@ -101,19 +102,22 @@ class Moments(_message.Message):
     squared_weight: float
     half_life: float
     witnesses: Witnesses
-    def __init__(self, n_samples: _Optional[int] = ..., total_weight: _Optional[float] = ..., mean: _Optional[_Iterable[float]] = ..., mean_remainder: _Optional[_Iterable[float]] = ..., scatter: _Optional[bytes] = ..., squared_weight: _Optional[float] = ..., half_life: _Optional[float] = ..., witnesses: _Optional[_Union[Witnesses, _Mapping]] = ...) -> None: ...
+    factor: bytes
+    def __init__(self, n_samples: _Optional[int] = ..., total_weight: _Optional[float] = ..., mean: _Optional[_Iterable[float]] = ..., mean_remainder: _Optional[_Iterable[float]] = ..., scatter: _Optional[bytes] = ..., squared_weight: _Optional[float] = ..., half_life: _Optional[float] = ..., witnesses: _Optional[_Union[Witnesses, _Mapping]] = ..., factor: _Optional[bytes] = ...) -> None: ...
 
 class Chunk(_message.Message):
-    __slots__ = ("rows", "moments", "more_scatter", "weights")
+    __slots__ = ("rows", "moments", "more_scatter", "weights", "more_factor")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     MOMENTS_FIELD_NUMBER: _ClassVar[int]
     MORE_SCATTER_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    MORE_FACTOR_FIELD_NUMBER: _ClassVar[int]
     rows: Matrix
     moments: Moments
     more_scatter: bytes
     weights: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, rows: _Optional[_Union[Matrix, _Mapping]] = ..., moments: _Optional[_Union[Moments, _Mapping]] = ..., more_scatter: _Optional[bytes] = ..., weights: _Optional[_Iterable[float]] = ...) -> None: ...
+    more_factor: bytes
+    def __init__(self, rows: _Optional[_Union[Matrix, _Mapping]] = ..., moments: _Optional[_Union[Moments, _Mapping]] = ..., more_scatter: _Optional[bytes] = ..., weights: _Optional[_Iterable[float]] = ..., more_factor: _Optional[bytes] = ...) -> None: ...
 
 class Model(_message.Message):
     __slots__ = ("id", "revision", "options", "n_samples", "total_weight", "n_features", "n_components", "rank", "feature_names", "mean", "scale", "explained_variance", "explained_variance_ratio", "singular_values", "noise_variance", "components")

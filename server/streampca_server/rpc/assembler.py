@@ -38,14 +38,16 @@ class BatchAssembler:
                 "INVALID_DATA",
             )
         if isinstance(message, pb.Chunk) and has_more:
-            await compute(self._work, lambda: self._add_scatter(message.more_scatter))
+            await self._add_scatter(message.more_scatter, message.more_factor)
             return
+        if isinstance(message, pb.Chunk) and message.more_factor:
+            raise InvalidArgumentError("`more_factor` must go with `more_scatter`", "INVALID_DATA")
         self._check_nothing_unfinished()
         if has_moments:
             self._unfinished = MomentsReader(message.moments)
             width = len(message.moments.mean)
             self._work += min(message.moments.n_samples, width) * width * (width + 64)
-            await compute(self._work, lambda: self._add_scatter(message.moments.scatter))
+            await self._add_scatter(message.moments.scatter, message.moments.factor)
             return
         rows = read_matrix(message.rows)
         weights = read_vector(message.weights) if message.weights else None
@@ -63,10 +65,13 @@ class BatchAssembler:
             raise InvalidArgumentError("got no rows; at least one is needed", "NO_ROWS")
         return await compute(self._work, lambda: self._builder.take(key))
 
-    def _add_scatter(self, data: bytes) -> None:
+    async def _add_scatter(self, data: bytes, factor: bytes) -> None:
+        await compute(self._work, lambda: self._read_scatter(data, factor))
+
+    def _read_scatter(self, data: bytes, factor: bytes) -> None:
         if (unfinished := self._unfinished) is None:
             raise InvalidArgumentError("`more_scatter` must follow `moments`", "INVALID_DATA")
-        if moments := unfinished.extend(data):
+        if moments := unfinished.extend(data, factor):
             check_moments(moments)
             summarizer = self._builder.summarizer(moments.n_features)
             summarizer.add_moments(moments, self._builder.header.names, unfinished.half_life)

@@ -8,10 +8,8 @@ from streampca._core.arrays import Array
 from streampca._core.options import Components
 from streampca._core.solver import spectrum
 from streampca._core.state import Moments
+from streampca._core.state.factoring import EPSILON, SMALLEST_SQUARES
 from streampca._core.state.scatter import DenseScatter, FactoredScatter
-
-# Below this, products of deviations have underflowed.
-_SMALLEST_SQUARES = 1e-280
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +26,17 @@ class Axes:
 def principal_axes(moments: Moments, wanted: Components | None, standardize: bool) -> Axes:
     squares, divisor = moments.scatter.diagonal(), moments.total_weight - 1
     # A spread below the resolution of a column's own values is rounding, or has faded away.
-    resolution = moments.total_weight * (np.finfo(np.float64).eps * moments.mean) ** 2
-    varies = squares > np.maximum(resolution, _SMALLEST_SQUARES)
+    resolution = moments.total_weight * (EPSILON * moments.mean) ** 2
+    varies = squares > np.maximum(resolution, SMALLEST_SQUARES)
     deviations = np.sqrt(np.where(varies, squares, 0) / divisor)
     if not varies.any():
         return Axes(deviations, np.empty(0), np.empty((0, 0)), 0, 0.0)
 
     match moments.scatter if varies.all() else moments.scatter.select(np.flatnonzero(varies)):
         case FactoredScatter(factor):
-            found = spectrum.of_factor(factor, squares[varies], standardize, wanted)
+            found = spectrum.of_factor(
+                factor, squares[varies], resolution[varies], moments.n_samples, standardize, wanted
+            )
         case DenseScatter(matrix):
             found = spectrum.of_scatter(matrix, moments.n_samples, standardize, wanted)
     divisor = 1 if standardize else divisor

@@ -6,20 +6,28 @@ Rank is judged on the correlation scale, where a column's unit makes no differen
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from streampca._core.arrays import Array
-from streampca._core.lapack import SymmetricEigen, jacobi_svd, pivoted_cholesky
+from streampca._core.lapack import (
+    SymmetricEigen,
+    is_positive_definite,
+    jacobi_svd,
+    pivoted_cholesky,
+)
 from streampca._core.options import Components
 from streampca._core.solver import lanczos
+from streampca._core.state.factoring import correlation_of, factor_of, residual_products, rounding
 
 # A value this share of the largest is right to about 1e-11.
 _TRUSTED_SHARE = 1e-5
 # With sums of squares this close, the matrix itself holds as much rounding as the solver adds.
 _EVEN_SCALES = 0.1
+# Only with sums of squares further apart than this is Jacobi's method more accurate than an SVD.
+_GRADED_SCALES = 1e-3
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +56,7 @@ def of_scatter(
 ) -> Spectrum:
     """For a d × d matrix whose columns all vary. Standardizing solves the correlation matrix."""
     squares = scatter.diagonal()
-    roots, tolerance = np.sqrt(squares), _rank_tolerance(n_samples, len(squares))
+    roots, tolerance = np.sqrt(squares), rounding(n_samples, len(squares))
     matrix = correlation_of(scatter, roots) if standardize else scatter
     cholesky = cache(lambda: pivoted_cholesky(correlation_of(scatter, roots), tolerance))
     if found := _by_iteration(matrix, wanted, lambda: len(cholesky()[0])):
@@ -63,36 +71,50 @@ def of_scatter(
     if values[-1] > 0 if evenly_scaled else _is_trusted(values, count, _TRUSTED_SHARE):
         return _first(values, eigen.leading_vectors(count))
     triangle, order = cholesky()
-    factor = np.triu(triangle).take(np.argsort(order), axis=1)
+    factor = triangle.take(np.argsort(order), axis=1)
     return _by_svd(factor if standardize else factor * roots, len(factor), wanted)
 
 
-def correlation_of(scatter: Array, roots: Array) -> Array:
-    correlation: Array = scatter * (1 / roots)
-    correlation *= (1 / roots)[:, None]
-    return correlation
-
-
 def of_factor(
-    factor: Array, squares: Array, standardize: bool, wanted: Components | None
+    factor: Array,
+    squares: Array,
+    resolution: Array,
+    n_samples: int,
+    standardize: bool,
+    wanted: Components | None,
 ) -> Spectrum:
-    """For a factor with fewer rows than columns, through its Gram matrix."""
-    if standardize:
-        factor = factor / np.sqrt(squares)
-    eigen = SymmetricEigen(factor @ factor.T)
-    tolerance = _rank_tolerance(*factor.shape)
-    rank = len(factor)
-    if not _is_clearly_full(eigen, tolerance):
-        normalized = factor if standardize else factor / np.sqrt(squares)
-        gram = normalized @ normalized.T
-        rank = len(pivoted_cholesky(gram, tolerance * gram.diagonal().max())[0])
+    """For a factor whose columns all vary, through its Gram matrix.
 
-    values = eigen.values[:rank]
-    count = how_many(wanted, values)
-    if not _is_trusted(values, count, _TRUSTED_SHARE):
-        return _by_svd(factor, rank, wanted)
-    vectors = (eigen.leading_vectors(count) / np.sqrt(values[:count, None])) @ factor
-    return _first(values, vectors)
+    `resolution` is the sum of squares that rounding the values of each column can account for.
+    """
+    roots, tolerance = np.sqrt(squares), rounding(n_samples, len(squares))
+    noise = np.sqrt(resolution) * (1 + (len(squares) / n_samples) ** 0.5)
+    noise = np.clip(noise, tolerance * roots, tolerance**0.5 * roots)
+    find_rank = cache(lambda: _rank_of(factor / noise, tolerance))
+    scaled = factor / roots if standardize else factor
+    gram = scaled @ scaled.T
+    # For a wide factor, finding the rank would take longer than the iteration saves.
+    found = _by_iteration(gram, wanted, find_rank) if 2 * len(gram) > len(squares) else None
+    if found is None:
+        eigen = SymmetricEigen(gram)
+        values = eigen.values if _is_clearly_full(eigen, tolerance) else eigen.values[: find_rank()]
+        count = how_many(wanted, values)
+        if not _is_trusted(values, count, _TRUSTED_SHARE):
+            return _by_svd(scaled, len(values), wanted)
+        found = _first(values, eigen.leading_vectors(count))
+    return replace(found, vectors=(found.vectors / np.sqrt(found.values[:, None])) @ scaled)
+
+
+def _rank_of(factor: Array, tolerance: float) -> int:
+    """The number of singular values above 1, as pivoting reveals it."""
+    gram = factor @ factor.T
+    unit = gram.diagonal().max() ** 0.5
+    shifted = gram.copy()
+    shifted[np.diag_indices(len(gram))] -= 1 + 10 * tolerance * gram.diagonal()
+    if is_positive_definite(shifted):
+        return len(gram)
+    second_pass = partial(residual_products, factor.T)
+    return len(factor_of(gram, np.full(len(gram), unit), second_pass, 1 / unit))
 
 
 def _first(values: Array, vectors: Array) -> Spectrum:
@@ -119,9 +141,11 @@ def _by_svd(factor: Array, rank: int, wanted: Components | None) -> Spectrum:
     left, singular_values, _ = np.linalg.svd(factor.T, full_matrices=False)
     values, vectors = singular_values[:rank] ** 2, left.T
     # An SVD errs by a rounding of the largest singular value, so it reaches twice as many digits.
-    if not _is_trusted(values, how_many(wanted, values), _TRUSTED_SHARE**2):
+    is_trusted = _is_trusted(values, how_many(wanted, values), _TRUSTED_SHARE**2)
+    squares = np.einsum("ij,ij->j", factor, factor)
+    if not is_trusted and squares.min() < _GRADED_SCALES * squares.max():
         # Made triangular from the largest column down, it keeps the small entries of vectors too.
-        order = np.argsort(-np.einsum("ij,ij->j", factor, factor))
+        order = np.argsort(-squares)
         singular_values, vectors = jacobi_svd(np.linalg.qr(factor[:, order]).R)
         values, vectors = singular_values[:rank] ** 2, vectors[:, np.argsort(order)]
     return _first(values, vectors[: how_many(wanted, values)].copy())
@@ -138,8 +162,3 @@ def _is_trusted(values: Array, count: int, share: float) -> bool:
     return bool(
         values[count - 1] >= floor and (count == len(values) or values[count:].sum() >= floor)
     )
-
-
-def _rank_tolerance(n_samples: int, n_features: int) -> float:
-    """The rounding that summing the rows and eliminating the columns leave in a correlation."""
-    return 4 * float(np.finfo(np.float64).eps) * max(64.0, n_features, min(n_samples**0.5, 1e4))

@@ -8,7 +8,7 @@ from streampca._core.arrays import Array
 def centre(deviations: Array, anchor_weight: float, weights: Array) -> Array:
     """Turn deviations from an anchor point into a scatter factor, in place. Returns the mean's.
 
-    The anchor is one of the points, is left out of `deviations`, and should be the heaviest.
+    The anchor is one of the points, is left out of `deviations`, and should be among the heaviest.
     A Householder reflection that takes the root weights to the anchor's axis zeroes its centred
     row, and moves every other row to √w (x - pivot), with the pivot between anchor and mean.
     """

@@ -24,16 +24,15 @@ def encode(data: Data) -> dict[str, Any]:
     if isinstance(data, Batch):
         return {"rows": data.rows, "weights": data.weights}
     scatter, kept = data.scatter.values, data.calibration_rows
-    is_factored = isinstance(data.scatter, FactoredScatter)
     return {
         "n_samples": data.n_samples,
         "total_weight": data.total_weight,
         "squared_weight": data.squared_weight,
         "mean": data.mean,
         "mean_remainder": data.mean_remainder,
-        "is_factored": is_factored,
+        "is_factored": is_factored(data),
         # The rows of the factor, or those of the matrix's lower triangle.
-        "scatter": scatter if is_factored else scatter[np.tri(len(scatter), dtype=np.bool_)],
+        "scatter": scatter if is_factored(data) else lower_triangle(data.scatter),
         "recent": kept.recent,
         "recent_weights": kept.recent_weights,
         "sample": kept.sample,
@@ -66,8 +65,22 @@ def decode_moments(fields: Fields) -> Moments:
     )
 
 
+def is_factored(moments: Moments) -> bool:
+    return isinstance(moments.scatter, FactoredScatter)
+
+
+def lower_triangle(scatter: Scatter) -> Array:
+    """`scatter` as it is encoded when `is_factored` is false."""
+    matrix = scatter.matrix()
+    return matrix[np.tri(len(matrix), dtype=np.bool_)]
+
+
+def diagonal_of(triangle: Array, width: int) -> Array:
+    return triangle[np.arange(1, width + 1).cumsum() - 1]
+
+
 def scatter_shape(n_samples: int, n_features: int) -> tuple[bool, tuple[int, ...]]:
-    """`is_factored`, and the shape of `scatter`, for the moments of this many complete rows."""
+    """`is_factored`, and the shape of `scatter`, in the smaller form for this many whole rows."""
     if n_samples <= n_features:
         return True, (n_samples - 1, n_features)
     return False, (n_features * (n_features + 1) // 2,)
@@ -95,7 +108,7 @@ def _decode_scatter(fields: Fields, n_samples: int, width: int) -> Scatter:
         is_flat = np.ndim(fields.get("scatter", ())) == 1
         shape = (None,) if is_flat else (None, width)
         factor = array_in(fields, "scatter", *shape).reshape(-1, width)
-        if len(factor) >= min(n_samples or 1, width):
+        if len(factor) > width:
             raise ValueError(f"its scatter has {len(factor):,} rows, too many for a factor")
         return FactoredScatter(factor)
     check_state(width, width)

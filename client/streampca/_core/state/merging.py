@@ -3,7 +3,7 @@
 This is the pairwise update of Chan, Golub and LeVeque, taken over all the groups at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,10 +13,14 @@ from streampca._core.options import DEFAULTS, Options
 from streampca._core.state import calibration_rows
 from streampca._core.state.centring import centre
 from streampca._core.state.moments import Moments, two_sum
-from streampca._core.state.scatter import FactoredScatter, weighted_sum
+from streampca._core.state.scatter import FactoredScatter, Scatter, Terms, weighted_sum
 
 
-def merge(parts: Sequence[Moments], options: Options = DEFAULTS) -> Moments:
+def merge(
+    parts: Sequence[Moments],
+    options: Options = DEFAULTS,
+    add: Callable[[Terms], Scatter] = weighted_sum,
+) -> Moments:
     """The moments of all the parts' rows together. The parts must have the same columns.
 
     With a half-life their order matters: each fades by the number of rows that come after it.
@@ -42,7 +46,7 @@ def merge(parts: Sequence[Moments], options: Options = DEFAULTS) -> Moments:
     remainder[unseen] = 0
 
     within = zip((part.scatter for part in parts), decays, strict=True)
-    scatter = weighted_sum([(FactoredScatter(between), 1), *within])
+    scatter = add([(FactoredScatter(between), 1), *within])
     return Moments(
         n_samples,
         float(weights.sum()),

@@ -1,22 +1,34 @@
-"""Rows to moments, in one pass over cache-sized blocks."""
+"""Rows to moments, in one pass over cache-sized blocks, or two if they are ill conditioned."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from streampca._core.arrays import Array, Floats
 from streampca._core.blocks import block_rows, centred_blocks
+from streampca._core.columns import Order
 from streampca._core.limits import MAX_VALUE, check_state, check_width
 from streampca._core.options import DEFAULTS, Options
 from streampca._core.state import calibration_rows
 from streampca._core.state.batch import Batch
 from streampca._core.state.calibration_rows import CalibrationRows
 from streampca._core.state.centring import centre
+from streampca._core.state.factoring import residual_products
 from streampca._core.state.merging import fading, merge
 from streampca._core.state.moments import Moments, two_sum
-from streampca._core.state.scatter import DenseScatter, FactoredScatter, Scatter
+from streampca._core.state.scatter import (
+    DenseScatter,
+    FactoredScatter,
+    Scatter,
+    accurate,
+    rounded_sum,
+)
 from streampca._core.state.threads import in_parallel
+
+T = TypeVar("T")
 
 _MAX_BLOCK_BYTES = 64 << 20
 _SHIFT_SAMPLE = 256
@@ -45,8 +57,11 @@ def summarize(batch: Batch, options: Options = DEFAULTS) -> Moments:
         reach = np.abs(moments.mean) + 2 * np.sqrt(moments.scatter.diagonal())
     if weights is not None or not (reach <= MAX_VALUE).all():
         batch.check_values()
+    scatter = moments.scatter
+    if isinstance(scatter, DenseScatter):
+        scatter = accurate(scatter, partial(_second_pass, batch.rows, weights, moments))
     kept = calibration_rows.choose(batch.rows, weights, options)
-    return replace(moments, calibration_rows=kept)
+    return replace(moments, scatter=scatter, calibration_rows=kept)
 
 
 def faded_weights(batch: Batch, options: Options) -> Array | None:
@@ -58,33 +73,46 @@ def faded_weights(batch: Batch, options: Options) -> Array | None:
 
 def _factored(rows: Floats, weights: Array | None) -> Moments:
     each = np.ones(len(rows)) if weights is None else weights
-    heaviest = int(each.argmax())
-    anchor = rows[heaviest].astype(np.float64)
+    # Of three heavy rows the one of middle size, as a wild anchor would round all the others.
+    heavy = np.flatnonzero(each >= each.max() / 2)[:3]
+    index = int(heavy[np.abs(rows[heavy]).max(axis=1).argsort()[len(heavy) // 2]])
+    anchor = rows[index].astype(np.float64)
     factor = np.empty((len(rows) - 1, len(anchor)))
-    np.subtract(rows[:heaviest], anchor, out=factor[:heaviest])
-    np.subtract(rows[heaviest + 1 :], anchor, out=factor[heaviest:])
-    offset = centre(factor, each[heaviest], np.concatenate([each[:heaviest], each[heaviest + 1 :]]))
+    np.subtract(rows[:index], anchor, out=factor[:index])
+    np.subtract(rows[index + 1 :], anchor, out=factor[index:])
+    offset = centre(factor, each[index], np.concatenate([each[:index], each[index + 1 :]]))
     return _moments(len(rows), weights, anchor, offset, FactoredScatter(factor))
 
 
 def _dense(rows: Floats, weights: Array | None) -> Moments:
+    return merge(_by_spans(_dense_span, rows, weights), add=rounded_sum)
+
+
+def _by_spans(
+    work: Callable[[Floats, Array | None], T], rows: Floats, weights: Array | None
+) -> list[T]:
     n_samples, n_features = rows.shape
     threads = min(
         n_samples * n_features * (n_features + 64) // _WORK_PER_THREAD,
         n_samples // (n_features + 1),
     )
-    work = partial(_dense_span, rows, weights)
-    return merge(in_parallel(work, n_samples, threads if n_features <= _MAX_THREADED_WIDTH else 1))
+    return in_parallel(
+        lambda span: work(rows[span], None if weights is None else weights[span]),
+        n_samples,
+        threads if n_features <= _MAX_THREADED_WIDTH else 1,
+    )
+
+
+def _step(n_samples: int, n_features: int) -> int:
+    # Wide blocks outgrow the cache, so that adding their products stays cheap beside making them.
+    step = max(block_rows(n_features), 8 * n_features)
+    return min(step, _MAX_BLOCK_BYTES // (8 * n_features), n_samples)
 
 
 @np.errstate(all="ignore")
-def _dense_span(rows: Floats, weights: Array | None, span: slice) -> Moments:
-    rows, weights = rows[span], None if weights is None else weights[span]
+def _dense_span(rows: Floats, weights: Array | None) -> Moments:
     n_samples, n_features = rows.shape
-    # Wide blocks outgrow the cache, so that adding their products stays cheap beside making them.
-    step = max(block_rows(n_features), 8 * n_features)
-    step = min(step, _MAX_BLOCK_BYTES // (8 * n_features), n_samples)
-
+    step = _step(n_samples, n_features)
     shift = _near_mean(rows, weights, step)
     roots, sums = np.ones(step), np.zeros(n_features)
     scatter, product = np.empty((n_features, n_features)), np.empty((n_features, n_features))
@@ -102,6 +130,28 @@ def _dense_span(rows: Floats, weights: Array | None, span: slice) -> Moments:
     scaled = offset * np.sqrt(total_weight)
     scatter -= np.multiply(scaled[:, None], scaled, out=product)
     return _moments(n_samples, weights, shift, offset, DenseScatter(scatter))
+
+
+def _second_pass(
+    rows: Floats, weights: Array | None, first: Moments, coefficients: Array, columns: Order
+) -> tuple[Array, Array]:
+    def of_span(rows: Floats, weights: Array | None) -> tuple[Array, Array]:
+        count = coefficients.shape[1]
+        cross, squares = np.zeros((len(columns), count)), np.zeros((count, count))
+        for block, centred in centred_blocks(rows, first.mean, _step(*rows.shape)):
+            if needs_remainder:
+                centred -= first.mean_remainder
+            if weights is not None:
+                centred *= np.sqrt(weights[block])[:, None]
+            more_cross, more_squares = residual_products(centred, coefficients, columns)
+            cross += more_cross
+            squares += more_squares
+        return cross, squares
+
+    # Only a mean that is large beside the spread is rounded by more than the deviations are.
+    needs_remainder = (first.total_weight * first.mean**2 > first.scatter.diagonal()).any()
+    crosses, squares = zip(*_by_spans(of_span, rows, weights), strict=True)
+    return np.sum(crosses, axis=0), np.sum(squares, axis=0)
 
 
 def _near_mean(rows: Floats, weights: Array | None, step: int) -> Array:

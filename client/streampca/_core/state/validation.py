@@ -5,9 +5,9 @@ import numpy as np
 from streampca._core.arrays import Array
 from streampca._core.lapack import is_positive_definite
 from streampca._core.limits import MAX_VALUE, MAX_WEIGHT
-from streampca._core.solver.spectrum import correlation_of
 from streampca._core.state import Moments
 from streampca._core.state.calibration_rows import recent_capacity, sample_capacity
+from streampca._core.state.factoring import correlation_of
 from streampca._core.state.moments import invalid_moments
 from streampca._core.state.scatter import DenseScatter
 
