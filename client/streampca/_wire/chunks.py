@@ -39,9 +39,9 @@ def write_chunks(kind: type[M], data: Data, options: Options) -> Iterator[tuple[
         return
     first = kind()
     scatter, factor = write_moments(first.chunk.moments, data, options)
-    # A factor is less than twice as long as the scatter, so it is complete when that is.
-    for span in row_spans(len(scatter), 3 if factor else 1):
-        pieces = scatter[span].tobytes(), factor[2 * span.start : 2 * span.stop].tobytes()
+    # A factor is less than three times as long as the scatter, so it is complete when that is.
+    for span in row_spans(len(scatter), 4 if factor else 1):
+        pieces = scatter[span].tobytes(), factor[3 * span.start : 3 * span.stop].tobytes()
         if span.start == 0:
             message = first
             message.chunk.moments.scatter, message.chunk.moments.factor = pieces

@@ -12,6 +12,7 @@ from streampca._core.options import Options
 from streampca._core.state import Moments, encoding
 from streampca._core.state.factoring import SMALLEST_SQUARES
 from streampca._core.state.moments import invalid_moments
+from streampca._core.state.scatter import most_factor_rows
 from streampca._wire.matrix import read_matrix, read_vector, write_matrix
 from streampca.v1 import pca_pb2 as pb
 
@@ -72,7 +73,8 @@ class MomentsReader:
 
     def extend(self, data: bytes, factor: bytes) -> Moments | None:
         """Take more bytes, and return the moments, unchecked, once the scatter is complete."""
-        most = 0 if self._is_factored else 8 * len(self._message.mean) ** 2
+        width = len(self._message.mean)
+        most = 0 if self._is_factored else 8 * width * most_factor_rows(width)
         if len(self._factor) + len(factor) > most:
             raise invalid_moments(f"the factor has more than {most:,} bytes")
         self._factor += factor

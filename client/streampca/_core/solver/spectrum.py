@@ -7,7 +7,7 @@ Rank is judged on the correlation scale, where a column's unit makes no differen
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from streampca._core.lapack import (
 )
 from streampca._core.options import Components
 from streampca._core.solver import lanczos
-from streampca._core.state.factoring import correlation_of, factor_of, residual_products, rounding
+from streampca._core.state.factoring import correlation_of, factor_of, rounding
 
 # A value this share of the largest is right to about 1e-11.
 _TRUSTED_SHARE = 1e-5
@@ -90,31 +90,43 @@ def of_factor(
     roots, tolerance = np.sqrt(squares), rounding(n_samples, len(squares))
     noise = np.sqrt(resolution) * (1 + (len(squares) / n_samples) ** 0.5)
     noise = np.clip(noise, tolerance * roots, tolerance**0.5 * roots)
-    find_rank = cache(lambda: _rank_of(factor / noise, tolerance))
-    scaled = factor / roots if standardize else factor
-    gram = scaled @ scaled.T
-    # For a wide factor, finding the rank would take longer than the iteration saves.
+    scaled, is_wide = factor / roots if standardize else factor, len(factor) < len(squares)
+    gram = scaled @ scaled.T if is_wide else scaled.T @ scaled
+
+    @cache
+    def find_rank() -> int:
+        if not is_wide and _is_clearly_above(gram, 0, tolerance):
+            return len(gram)
+        return min(_rank_of(factor / noise, tolerance), len(gram))
+
+    # For a very wide factor, finding the rank would take longer than the iteration saves.
     found = _by_iteration(gram, wanted, find_rank) if 2 * len(gram) > len(squares) else None
     if found is None:
-        eigen = SymmetricEigen(gram)
+        eigen = SymmetricEigen(gram.copy())
         values = eigen.values if _is_clearly_full(eigen, tolerance) else eigen.values[: find_rank()]
         count = how_many(wanted, values)
         if not _is_trusted(values, count, _TRUSTED_SHARE):
             return _by_svd(scaled, len(values), wanted)
         found = _first(values, eigen.leading_vectors(count))
+    if not is_wide:
+        return found
     return replace(found, vectors=(found.vectors / np.sqrt(found.values[:, None])) @ scaled)
 
 
 def _rank_of(factor: Array, tolerance: float) -> int:
     """The number of singular values above 1, as pivoting reveals it."""
     gram = factor @ factor.T
-    unit = gram.diagonal().max() ** 0.5
-    shifted = gram.copy()
-    shifted[np.diag_indices(len(gram))] -= 1 + 10 * tolerance * gram.diagonal()
-    if is_positive_definite(shifted):
+    if _is_clearly_above(gram, 1, tolerance):
         return len(gram)
-    second_pass = partial(residual_products, factor.T)
-    return len(factor_of(gram, np.full(len(gram), unit), second_pass, 1 / unit))
+    units = np.full(len(gram), gram.diagonal().max() ** 0.5)
+    return len(factor_of(gram, units, lambda each: each.products(factor.T), 1 / units[0]))
+
+
+def _is_clearly_above(gram: Array, least: float, tolerance: float) -> bool:
+    """Whether every eigenvalue is above `least` by more than rounding."""
+    shifted = gram.copy()
+    np.fill_diagonal(shifted, (1 - 10 * tolerance) * gram.diagonal() - least)
+    return is_positive_definite(shifted)
 
 
 def _first(values: Array, vectors: Array) -> Spectrum:

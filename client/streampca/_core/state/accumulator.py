@@ -9,6 +9,7 @@ from streampca._core.state.batch import Batch
 from streampca._core.state.calibration_rows import recent_capacity
 from streampca._core.state.merging import merge
 from streampca._core.state.moments import Moments
+from streampca._core.state.scatter import most_factor_rows
 from streampca._core.state.summary import summarize
 
 # What is known of some rows, in either form.
@@ -22,7 +23,9 @@ _PART_OVERHEAD = 1024
 
 def rows_are_smaller(n_samples: int, n_features: int) -> bool:
     """Whether rows take no more room than their moments and calibration rows would."""
-    return n_samples <= max(n_features, n_features // 2 + recent_capacity(n_features))
+    return n_samples <= max(
+        most_factor_rows(n_features), n_features // 2 + recent_capacity(n_features)
+    )
 
 
 class Accumulator:

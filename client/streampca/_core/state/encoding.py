@@ -15,7 +15,7 @@ from streampca._core.state.accumulator import Data
 from streampca._core.state.batch import Batch
 from streampca._core.state.calibration_rows import CalibrationRows
 from streampca._core.state.moments import Moments
-from streampca._core.state.scatter import DenseScatter, FactoredScatter, Scatter
+from streampca._core.state.scatter import DenseScatter, FactoredScatter, Scatter, most_factor_rows
 
 Fields = Mapping[str, Any]
 
@@ -108,7 +108,7 @@ def _decode_scatter(fields: Fields, n_samples: int, width: int) -> Scatter:
         is_flat = np.ndim(fields.get("scatter", ())) == 1
         shape = (None,) if is_flat else (None, width)
         factor = array_in(fields, "scatter", *shape).reshape(-1, width)
-        if len(factor) > width:
+        if len(factor) > most_factor_rows(width):
             raise ValueError(f"its scatter has {len(factor):,} rows, too many for a factor")
         return FactoredScatter(factor)
     check_state(width, width)

@@ -12,12 +12,13 @@ import numpy as np
 
 from streampca._core.arrays import Array
 from streampca._core.columns import Order
+from streampca._core.limits import MAX_STATE_BYTES
 from streampca._core.state.factoring import (
     EPSILON,
     SMALLEST_SQUARES,
+    Regression,
     SecondPass,
     factor_of,
-    residual_products,
     rounding,
 )
 
@@ -51,7 +52,7 @@ class DenseScatter:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FactoredScatter:
-    """Has at most as many rows as columns. n complete rows give it n - 1, if they are no more."""
+    """Has at most `most_factor_rows`. Up to that number, n complete rows give it n - 1."""
 
     values: Array
 
@@ -74,10 +75,15 @@ Scatter = DenseScatter | FactoredScatter
 Terms = Sequence[tuple[Scatter, float]]
 
 
+def most_factor_rows(n_features: int) -> int:
+    """A few more than the columns, since so few rows are rarely well conditioned."""
+    return max(n_features, min(n_features + n_features // 8, MAX_STATE_BYTES // (8 * n_features)))
+
+
 def weighted_sum(terms: Terms) -> Scatter:
-    """In the smaller form, if that is accurate. At least one term must be factored."""
+    """As a factor if that is short or ill conditioned. At least one term must be factored."""
     stacked, matrices = _by_form(terms)
-    if not matrices and len(stacked.values) < stacked.values.shape[1]:
+    if not matrices and len(stacked.values) < most_factor_rows(stacked.values.shape[1]):
         return stacked
     total = _added(stacked, matrices)
     if _is_known_above(total, _WELL_CONDITIONED / _GROWTH):
@@ -90,12 +96,12 @@ def weighted_sum(terms: Terms) -> Scatter:
     if any((w * s.diagonal() > unseen).any() and not _is_above(s, _SINGULAR) for s, w in matrices):
         return total
 
-    def second_pass(coefficients: Array, columns: Order) -> tuple[Array, Array]:
-        cross, squares = residual_products(stacked.values, coefficients, columns)
+    def second_pass(regression: Regression) -> tuple[Array, Array]:
+        cross, squares = regression.products(stacked.values)
         for scatter, weight in matrices:
-            products = weight * scatter.times(coefficients)
-            cross += products[columns]
-            squares += coefficients.T @ products
+            more_cross, more_squares = regression.products_from(scatter.values)
+            cross += weight * more_cross
+            squares += weight * more_squares
         return cross, squares
 
     return _factored(total, second_pass)

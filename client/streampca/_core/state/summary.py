@@ -9,14 +9,13 @@ import numpy as np
 
 from streampca._core.arrays import Array, Floats
 from streampca._core.blocks import block_rows, centred_blocks
-from streampca._core.columns import Order
 from streampca._core.limits import MAX_VALUE, check_state, check_width
 from streampca._core.options import DEFAULTS, Options
 from streampca._core.state import calibration_rows
 from streampca._core.state.batch import Batch
 from streampca._core.state.calibration_rows import CalibrationRows
 from streampca._core.state.centring import centre
-from streampca._core.state.factoring import residual_products
+from streampca._core.state.factoring import Regression
 from streampca._core.state.merging import fading, merge
 from streampca._core.state.moments import Moments, two_sum
 from streampca._core.state.scatter import (
@@ -24,6 +23,7 @@ from streampca._core.state.scatter import (
     FactoredScatter,
     Scatter,
     accurate,
+    most_factor_rows,
     rounded_sum,
 )
 from streampca._core.state.threads import in_parallel
@@ -51,7 +51,8 @@ def summarize(batch: Batch, options: Options = DEFAULTS) -> Moments:
     batch.check_weights()
     weights = faded_weights(batch, options)
     with np.errstate(all="ignore"):
-        moments = (_factored if n_samples <= n_features else _dense)(batch.rows, weights)
+        is_short = n_samples <= most_factor_rows(n_features)
+        moments = (_factored if is_short else _dense)(batch.rows, weights)
         # No value is further from 0 than this, so good rows need no pass of their own. Only a
         # weight below 1 could hide one.
         reach = np.abs(moments.mean) + 2 * np.sqrt(moments.scatter.diagonal())
@@ -133,17 +134,17 @@ def _dense_span(rows: Floats, weights: Array | None) -> Moments:
 
 
 def _second_pass(
-    rows: Floats, weights: Array | None, first: Moments, coefficients: Array, columns: Order
+    rows: Floats, weights: Array | None, first: Moments, regression: Regression
 ) -> tuple[Array, Array]:
     def of_span(rows: Floats, weights: Array | None) -> tuple[Array, Array]:
-        count = coefficients.shape[1]
-        cross, squares = np.zeros((len(columns), count)), np.zeros((count, count))
+        count = regression.coefficients.shape[1]
+        cross, squares = np.zeros((regression.n_independent, count)), np.zeros((count, count))
         for block, centred in centred_blocks(rows, first.mean, _step(*rows.shape)):
             if needs_remainder:
                 centred -= first.mean_remainder
             if weights is not None:
                 centred *= np.sqrt(weights[block])[:, None]
-            more_cross, more_squares = residual_products(centred, coefficients, columns)
+            more_cross, more_squares = regression.products(centred)
             cross += more_cross
             squares += more_squares
         return cross, squares
