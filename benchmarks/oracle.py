@@ -28,13 +28,16 @@ class Decomposition:
         return scores @ self.components + self.mean
 
 
-def decompose(rows: Rows, n_components: float) -> Decomposition:
+def decompose(rows: Rows, n_components: float, *, by_svd: bool = False) -> Decomposition:
     """Solve for a count of components or a share of the variance, with scikit-learn's signs."""
     mean = rows.mean(axis=0, dtype=np.float64)
     centred = rows - mean
     if len(rows) < rows.shape[1]:
         vectors, singular_values, _ = np.linalg.svd(centred.T, full_matrices=False)
         squares = singular_values**2
+    elif by_svd:
+        _, singular_values, transposed = np.linalg.svd(np.linalg.qr(centred, mode="r"))
+        squares, vectors = singular_values**2, transposed.T
     else:
         # On these centred, well-conditioned rows this matches an SVD in a tenth of the time.
         squares, vectors = np.linalg.eigh(centred.T @ centred)

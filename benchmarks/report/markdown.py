@@ -11,6 +11,7 @@ from benchmarks.results import Figure, Result, Role, Run, Standing
 
 _TITLES = {
     "cli": "Command line",
+    "conditioning": "Dependent columns and wild rows",
     "mqtt": "MQTT",
     "replicas": "PostgreSQL and replicas",
     "targets": "Headline comparisons",

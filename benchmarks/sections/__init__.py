@@ -4,11 +4,23 @@ A case's name is `section/case`, which is what `--only` matches.
 """
 
 from benchmarks.cases import Case
-from benchmarks.sections import cli, dask, mqtt, replicas, scale, sensors, sizing, targets, wide
+from benchmarks.sections import (
+    cli,
+    conditioning,
+    dask,
+    mqtt,
+    replicas,
+    scale,
+    sensors,
+    sizing,
+    targets,
+    wide,
+)
 
 CASES: list[Case] = [
     *targets.CASES,
     *wide.CASES,
+    *conditioning.CASES,
     *mqtt.CASES,
     *scale.CASES,
     *sensors.CASES,

@@ -77,6 +77,8 @@ BAD_MATRICES = [
     (matrix([[1, 2], [-np.inf, 3]], "<f4"), "INVALID_VALUE", "row 1, column 0"),
     (matrix([[1, 1e101], [3, 4]]), "INVALID_VALUE", "1e+101"),
 ]
+# Part of a row, too few rows, too many, and not a number.
+BAD_FACTORS = [[10], [2, 5], [2, 5, 10, 11, 0, 0], [2, 5, 10, np.nan]]
 BAD_MOMENTS = [
     {"n_samples": 0},
     {"total_weight": -1},
@@ -90,6 +92,8 @@ BAD_MOMENTS = [
     {"scatter": [1, 5, 1]},
     {"scatter": [1, np.nan, 1]},
     {"n_samples": 2, "scatter": [1, np.nan]},
+    *({"factor": np.array(factor, "<f8").tobytes()} for factor in BAD_FACTORS),
+    {"n_samples": 2, "scatter": [1, 1], "factor": np.ones(2).tobytes()},
     {"n_samples": 10**6, "mean": [0] * 11_000},
     *({"squared_weight": weight} for weight in (-1, 17, np.nan)),
     {"witnesses": {"recent": matrix([[1]]), "recent_weights": [1]}},
@@ -300,6 +304,7 @@ def test_a_stream_out_of_order(stub, method, fault):
         ([chunk(B), {"commit": {}}, chunk(B)], "INVALID_STREAM", "last"),
         ([{"commit": {}}], "NO_ROWS", "no rows"),
         ([{"chunk": {"more_scatter": bytes(8)}}], "INVALID_DATA", "more_scatter"),
+        ([{"chunk": {"rows": matrix(B), "more_factor": bytes(8)}}], "INVALID_DATA", "more_factor"),
         ([chunk(B), chunk(np.eye(3)), {"commit": {}}], "COLUMN_MISMATCH", "3 columns"),
     ],
 )

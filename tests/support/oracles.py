@@ -28,15 +28,18 @@ def full_svd(X, weights=None, *, n_components=None, whiten=False, standardize=Fa
     )
 
 
-def precise_variances(X):
+def precise_variances(X, weights=None, *, standardize=False):
     """The variances that need not be zero, largest first, in 60-digit arithmetic."""
     n_rows, n_columns = X.shape
     with mpmath.workdps(60):
         rows = np.vectorize(mpmath.mpf)(X)
-        centred = rows - rows.sum(axis=0) / n_rows
+        each = np.vectorize(mpmath.mpf)(np.ones(n_rows) if weights is None else 1.0 * weights)
+        centred = (rows - each @ rows / each.sum()) * (each / (each.sum() - 1))[:, None] ** 0.5
+        if standardize:
+            centred /= (centred**2).sum(axis=0) ** 0.5
         vectors = (centred.T if n_rows > n_columns else centred).tolist()
         products = mpmath.matrix([[mpmath.fdot(a, b) for a in vectors] for b in vectors])
-        values = [float(v / (n_rows - 1)) for v in mpmath.eigsy(products, eigvals_only=True)]
+        values = [float(v) for v in mpmath.eigsy(products, eigvals_only=True)]
     return np.sort(values)[::-1][: min(n_rows - 1, n_columns)]
 
 

@@ -24,8 +24,9 @@ from streampca._core.state.factoring import correlation_of, factor_of, rounding
 
 # A value this share of the largest is right to about 1e-11.
 _TRUSTED_SHARE = 1e-5
-# With sums of squares this close, the matrix itself holds as much rounding as the solver adds.
-_EVEN_SCALES = 0.1
+# With sums of squares this close, the matrix itself holds about as much rounding as the solver
+# adds, down to a smaller share.
+_EVEN_SCALES, _TRUSTED_EVEN_SHARE = 0.1, 1e-7
 # Only with sums of squares further apart than this is Jacobi's method more accurate than an SVD.
 _GRADED_SCALES = 1e-3
 
@@ -68,7 +69,7 @@ def of_scatter(
     )
     count = how_many(wanted, values)
     evenly_scaled = standardize or squares.min() >= _EVEN_SCALES * squares.max()
-    if values[-1] > 0 if evenly_scaled else _is_trusted(values, count, _TRUSTED_SHARE):
+    if _is_trusted(values, count, _TRUSTED_EVEN_SHARE if evenly_scaled else _TRUSTED_SHARE):
         return _first(values, eigen.leading_vectors(count))
     triangle, order = cholesky()
     factor = triangle.take(np.argsort(order), axis=1)
