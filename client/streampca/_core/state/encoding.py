@@ -76,7 +76,7 @@ def lower_triangle(scatter: Scatter) -> Array:
 
 
 def diagonal_of(triangle: Array, width: int) -> Array:
-    return triangle[np.arange(1, width + 1).cumsum() - 1]
+    return triangle.take(np.arange(1, width + 1).cumsum() - 1)
 
 
 def scatter_shape(n_samples: int, n_features: int) -> tuple[bool, tuple[int, ...]]:
