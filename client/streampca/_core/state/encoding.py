@@ -76,7 +76,8 @@ def lower_triangle(scatter: Scatter) -> Array:
 
 
 def diagonal_of(triangle: Array, width: int) -> Array:
-    return triangle.take(np.arange(1, width + 1).cumsum() - 1)
+    diagonal: Array = triangle[np.arange(1, width + 1).cumsum() - 1]
+    return diagonal
 
 
 def scatter_shape(n_samples: int, n_features: int) -> tuple[bool, tuple[int, ...]]:

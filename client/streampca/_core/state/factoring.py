@@ -33,10 +33,10 @@ class Regression:
     # rounding has left nothing of them to regress on.
     coefficients: Array
 
-    def residuals(self, rows: Floats) -> tuple[Floats, Array]:
+    def residuals(self, rows: Floats) -> tuple[Array, Array]:
         """The independent columns of some rows of A, and the residuals of the others."""
-        ordered, split = rows.take(self.order, axis=1), self.n_independent
-        rank, count = self.coefficients.shape
+        ordered: Array = rows.take(self.order, axis=1)
+        split, (rank, count) = self.n_independent, self.coefficients.shape
         residuals = np.empty((len(rows), count))
         # Panels skip most of the zeros.
         for panel in spans(count, _PANEL):
