@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampca._core.arrays import Array, Floats
+from streampca._core.arrays import Array
 from streampca._core.blocks import spans
 from streampca._core.columns import Order
 
@@ -33,9 +33,9 @@ class Regression:
     # rounding has left nothing of them to regress on.
     coefficients: Array
 
-    def residuals(self, rows: Floats) -> tuple[Array, Array]:
+    def residuals(self, rows: Array) -> tuple[Array, Array]:
         """The independent columns of some rows of A, and the residuals of the others."""
-        ordered: Array = rows.take(self.order, axis=1)
+        ordered = rows.take(self.order, axis=1)
         split, (rank, count) = self.n_independent, self.coefficients.shape
         residuals = np.empty((len(rows), count))
         # Panels skip most of the zeros.
@@ -45,7 +45,7 @@ class Regression:
         residuals[:, rank - split :] += ordered[:, rank:]
         return ordered[:, :split], residuals
 
-    def products(self, rows: Floats) -> tuple[Array, Array]:
+    def products(self, rows: Array) -> tuple[Array, Array]:
         """Those of the residuals with the independent columns, and with each other."""
         independent, residuals = self.residuals(rows)
         return independent.T @ residuals, residuals.T @ residuals

@@ -144,7 +144,7 @@ def _second_pass(
                 centred -= first.mean_remainder
             if weights is not None:
                 centred *= np.sqrt(weights[block])[:, None]
-            more_cross, more_squares = regression.products(centred)
+            more_cross, more_squares = regression.products(np.asarray(centred, np.float64))
             cross += more_cross
             squares += more_squares
         return cross, squares
