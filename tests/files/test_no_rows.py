@@ -105,6 +105,23 @@ def test_a_wide_factor_is_on_its_principal_axes(client, model_id):
     assert cdist(np.diff(factor, axis=0), differences).min() > 0.1
 
 
+@pytest.mark.parametrize("wild", [0, 2**31 - 1])
+def test_the_factor_of_dependent_columns_does_not_hold_the_last_row(client, model_id, wild):
+    rows = process(15, 5)(301)
+    rows = np.column_stack([rows, rows[:, 0] + rows[:, 1]])
+    rows[7] += wild * np.append(np.ones(15), 2)
+    client.fit(model_id, rows[:-1])
+    client.partial_fit(model_id, rows[-1])
+
+    def nearest(**choice):
+        factor = np.load(io.BytesIO(exported(client, model_id, **choice)))["scatter"]
+        last = (rows[-1] - rows[:-1].mean(axis=0)) * np.sqrt(300 / 301)
+        return cdist(factor, [last, -last]).min()
+
+    assert nearest(include_rows=True) < 1e-6
+    assert nearest() > 0.1
+
+
 @pytest.mark.parametrize(("n", "d"), [(1500, 6), (30, 80)])
 def test_a_pickled_estimator_has_no_row_and_publishes_the_same_limits(client, model_id, n, d):
     draw = process(d, 4, tail=4)
