@@ -12,9 +12,16 @@ from pathlib import Path
 import numpy as np
 
 import streampca
-from tests.support.experiments import MODEL_ID, alarms, false_alarms, gap_angles, refit
+from tests.support.experiments import (
+    MODEL_ID,
+    alarms,
+    false_alarms,
+    gap_angles,
+    refit,
+    table_alarms,
+)
 from tests.support.plants import skab_healthy, skab_labelled, tep_published, tep_rates
-from tests.support.synthetic import process, with_gaps
+from tests.support.synthetic import TABLES, process, with_gaps
 
 Table = Iterator[Sequence[object]]
 
@@ -56,6 +63,14 @@ def _rates_table(pca: streampca.Client, _: Path) -> Table:
             yield name, f"{n_rows:,} × {width}", *means, f"{low:.1%} to {high:.1%}"
 
 
+def _filing_table(pca: streampca.Client, _: Path) -> Table:
+    sizes = (60, 500, 10_000)
+    yield "Training rows", *(f"{n_rows:,} rows" for n_rows in sizes)
+    for kind in TABLES:
+        shares = (np.mean([table_alarms(pca, n, kind, s) for s in range(30)], 0) for n in sizes)
+        yield kind, *(f"{healthy:.2%}, {faulty:.0%}" for healthy, faulty in shares)
+
+
 def _learning_table(pca: streampca.Client, _: Path) -> Table:
     yield "Rows", "Half-life", "False alarms, first half", "Second half", "Rows learned"
     kinds = {"Gaussian": {}, "Student's t, 5 degrees": {"tail": 5}, "AR(1), 0.8": {"memory": 0.8}}
@@ -81,6 +96,7 @@ def _gaps_table(pca: streampca.Client, _: Path) -> Table:
 
 _TABLES = {
     "False alarms on fresh rows": _rates_table,
+    "Sorted tables and typos: healthy rows that alarm, faulty rows that alarm": _filing_table,
     "Scoring and then learning": _learning_table,
     "Gaps": _gaps_table,
     "Tennessee Eastman, the published protocol": _published_table,

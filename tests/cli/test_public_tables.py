@@ -28,6 +28,19 @@ def test_penguins(fit):
     assert "Skipped 2 rows" in outcome.err
 
 
+def test_penguins_sorted_by_species_alarm_on_a_long_bill(fit, cli, model_id, tmp_path):
+    names = fit(public_data("penguins.csv"), "--missing", "skip").json()["feature_names"]
+    (tmp_path / "new.csv").write_text(",".join(names) + "\n75,17,200,4200\n")
+    report = cli("score", model_id, "new.csv").frame()
+    assert (report.alarm[0], report.sensor1[0]) == (True, "bill_length_mm")
+
+
+def test_arrests_with_a_typo_alarm_on_it(fit, cli, model_id):
+    fit(public_data("USArrests.csv").read_text().replace('"Hawaii",5.3,46,', '"Hawaii",5.3,4600,'))
+    report = cli("score", model_id, "table.csv", "--alarms-only").frame()
+    assert (list(report.iloc[:, 0]), list(report.sensor1)) == (["Hawaii"], ["Assault"])
+
+
 def test_air_quality(fit):
     path = public_data("AirQualityUCI.csv")
     assert "give --na -200" in fit(path, code=1).err

@@ -7,7 +7,7 @@ from scipy.linalg import subspace_angles
 
 import streampca
 from streampca._core.arrays import Array
-from tests.support.synthetic import Draw, with_gaps
+from tests.support.synthetic import TABLES, Draw, process, with_gaps
 
 RATES = (0.05, 0.01, 0.001)
 MODEL_ID = "evidence"
@@ -29,6 +29,20 @@ def false_alarms(pca: streampca.Client, draw: Draw, n_rows: int, n_fits: int) ->
         fresh = draw(10_000)
         shares.append([alarms(pca, fresh, rate).mean() for rate in RATES])
     return np.array(shares)
+
+
+def table_alarms(pca: streampca.Client, n_rows: int, kind: str, seed: int) -> list[float]:
+    """The shares of healthy and of faulty fresh rows that alarm, after a table of one of TABLES.
+
+    It has three classes, and a fault adds four of a column's standard deviations.
+    """
+    rng, total = np.random.default_rng(seed), n_rows + 3000
+    classes = rng.integers(3, size=total)
+    rows = 20 + process(5, seed)(total) + 3 * rng.normal(size=(3, 5))[classes]
+    table, fresh = np.split(rows, [n_rows])
+    refit(pca, TABLES[kind](table, classes[:n_rows], rng))
+    faults = 4 * rows.std(axis=0) * np.eye(5)[np.arange(len(fresh)) % 5]
+    return [alarms(pca, fresh).mean(), alarms(pca, fresh + faults).mean()]
 
 
 def gap_angles(pca: streampca.Client, seed: int) -> list[float]:

@@ -1,6 +1,7 @@
 """Seeded sensor readings, for the monitoring tests and the figures of docs/statistics.md."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.signal import lfilter
@@ -31,3 +32,21 @@ def process(width: int, seed: int, *, tail: float = 0, memory: float = 0) -> Dra
 
 def with_gaps(rows: Array, share: float, seed: int) -> Array:
     return np.where(np.random.default_rng(seed).random(rows.shape) < share, np.nan, rows)
+
+
+def with_typos(rows: Array, count: int, rng: np.random.Generator) -> Array:
+    """Some values with their decimal point two places too far right."""
+    spoiled = rows.copy()
+    cells = rng.choice(len(rows), count, replace=False), rng.integers(rows.shape[1], size=count)
+    spoiled[cells] *= 100
+    return spoiled
+
+
+# Ways to file the same rows, given their classes.
+TABLES: dict[str, Callable[[Array, Any, np.random.Generator], Array]] = {
+    "In random order": lambda rows, _, __: rows,
+    "Sorted by class": lambda rows, classes, _: rows[classes.argsort(kind="stable")],
+    "Sorted by a column": lambda rows, _, __: rows[rows[:, 0].argsort()],
+    "One typo": lambda rows, _, rng: with_typos(rows, 1, rng),
+    "Five typos": lambda rows, _, rng: with_typos(rows, 5, rng),
+}

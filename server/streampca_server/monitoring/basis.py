@@ -24,7 +24,7 @@ _MOST_WIDENING = 1e6
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """The statistics are ((rows - mean) @ axes)² @ weights."""
+    """The statistics are ((rows - mean) @ axes + offsets)² @ weights."""
 
     mean: Array
     axes: Array
@@ -34,6 +34,8 @@ class Basis:
     n_kept: int
     # The directions that have a variance of their own. The rest of the rank share one.
     n_resolved: int
+    # For axes that are measured from another point than the mean.
+    offsets: Array | None = None
 
     @cached_property
     def precision(self) -> Array:
@@ -49,6 +51,8 @@ class Basis:
     @np.errstate(all="ignore")
     def statistics(self, rows: Floats) -> Array:
         scores = self.centred(rows) @ self.axes
+        if self.offsets is not None:
+            scores += self.offsets
         sums: Array = np.square(scores, out=scores) @ self.weights
         # An overflow leaves NaN or an infinity of either sign.
         return np.fmin(np.abs(sums, out=sums), _LARGEST_STATISTIC, out=sums)
@@ -84,6 +88,25 @@ class Basis:
             axes=np.hstack([self.axes, self.axes @ turns.T]),
             weights=np.vstack([self.weights, weights]),
         )
+
+    def with_distance_of(self, other: "Basis") -> "Basis":
+        """The distance of the other basis, beside the remaining statistics of this one."""
+        is_distance = np.arange(N_STATISTICS) == DISTANCE
+        offsets = (other.mean - self.mean) @ self.axes
+        return replace(
+            self,
+            mean=other.mean,
+            axes=np.hstack([self.axes, other.axes]),
+            weights=np.vstack([self.weights * ~is_distance, other.weights * is_distance]),
+            nulls=(*self.nulls[:DISTANCE], other.nulls[DISTANCE]),
+            offsets=np.pad(offsets, (0, other.axes.shape[1])),
+        )
+
+
+def alarm_basis(moments: Moments, options: Options, slow: Array, trimmed: Moments | None) -> Basis:
+    """The model's basis, but with room for slow sensors and without outliers in the distance."""
+    widened = basis_of(trimmed or moments, options).widened(slow)
+    return basis_of(moments, options).with_distance_of(widened) if trimmed else widened
 
 
 def basis_of(moments: Moments, options: Options, like: Basis | None = None) -> Basis:

@@ -9,7 +9,9 @@ import numpy as np
 from streampca._core.arrays import Array
 from streampca._core.options import Options
 from streampca._core.state import DenseScatter, Moments
-from streampca_server.monitoring.basis import N_STATISTICS, Basis, basis_of
+from streampca_server.monitoring.basis import DISTANCE, N_STATISTICS, Basis, basis_of
+from streampca_server.monitoring.outliers import outliers_among, outliers_in_sample
+from streampca_server.monitoring.row_order import has_sort_key, is_sorted
 from streampca_server.monitoring.tails import Tail, tail_of
 
 MIN_ROWS = 20
@@ -23,12 +25,28 @@ _LONE_SHARE = 0.1
 Calibration = tuple[tuple[Tail, ...], ...]
 
 
-def calibrate(moments: Moments, options: Options, basis: Basis, slow: Array) -> Calibration:
+def calibrate(
+    moments: Moments, options: Options, basis: Basis, slow: Array, trimmed: Moments | None
+) -> Calibration:
+    """For the `alarm_basis` of the same arguments."""
+    if trimmed is None:
+        return _tails(moments, options, basis, slow)
+    own, distance = (
+        _tails(each, options, basis_of(each, options).widened(slow), slow)
+        for each in (moments, trimmed)
+    )
+    return (*own[:DISTANCE], distance[DISTANCE])
+
+
+def _tails(moments: Moments, options: Options, basis: Basis, slow: Array) -> Calibration:
     kept = moments.calibration_rows
-    evidence = [_held_out(moments, options, basis, slow)] if basis.n_resolved else []
-    if moments.effective_rows > 2 * len(kept.recent):
+    is_long = moments.effective_rows > 2 * len(kept.recent)
+    # The last rows of a long sorted table are its extremes.
+    use_recent = basis.n_resolved and not (is_long and has_sort_key(kept.recent, options))
+    evidence = [_held_out(moments, options, basis, slow)] if use_recent else []
+    if is_long:
         # Among so many rows, having seen one makes little difference to its statistics.
-        evidence.append(basis.statistics(kept.sample))
+        evidence.append(basis.statistics(kept.sample[~outliers_in_sample(moments, options)]))
     evidence = [statistics for statistics in evidence if len(statistics) >= MIN_ROWS]
     return tuple(
         tuple(tail_of(null.neg_log_p_at(rows[:, index])) for rows in evidence) if null else ()
@@ -39,12 +57,17 @@ def calibrate(moments: Moments, options: Options, basis: Basis, slow: Array) -> 
 def _held_out(moments: Moments, options: Options, basis: Basis, slow: Array) -> Array:
     """Score each block of the recent rows with the model that lacks that block.
 
-    Blocks are contiguous, because a slow sensor makes a row nearly a copy of its neighbours.
+    Blocks are contiguous, because a slow sensor makes a row nearly a copy of its neighbours. A
+    sorted table is shuffled first, or a block would be a whole class, or one end of a column.
     """
     rows, weights = moments.calibration_rows.current(options)
     found = [np.empty((0, N_STATISTICS))]
     if len(rows) < MIN_ROWS:
         return found[0]
+    is_ordinary = ~outliers_among(rows, options)
+    if is_sorted(rows[is_ordinary], options):
+        order = np.random.default_rng(0).permutation(len(rows))
+        rows, weights, is_ordinary = rows[order], weights[order], is_ordinary[order]
     centred = basis.centred(rows) - moments.mean_remainder
     # Imputed values add nothing, so a row with gaps is scaled up to a whole one.
     seen = np.maximum(1 - np.isnan(rows).sum(axis=1, keepdims=True) / rows.shape[1], 0.5)
@@ -62,7 +85,8 @@ def _held_out(moments: Moments, options: Options, basis: Basis, slow: Array) -> 
         nulls = zip(basis.nulls, fold.nulls, strict=True)
         factors = [full.mean / less.mean if full and less else 1.0 for full, less in nulls]
         with np.errstate(over="ignore"):
-            found.append(fold.statistics(rows[start:stop]) * factors / seen[start:stop])
+            statistics = fold.statistics(rows[start:stop]) * factors / seen[start:stop]
+        found.append(statistics[is_ordinary[start:stop]])
     return np.concatenate(found)
 
 

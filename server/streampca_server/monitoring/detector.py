@@ -12,8 +12,9 @@ from streampca._core.options import Options
 from streampca._core.solver.decomposition import check_enough_rows
 from streampca._core.state import Moments
 from streampca._core.state.calibration_rows import recent_capacity
-from streampca_server.monitoring.basis import Basis, basis_of
+from streampca_server.monitoring.basis import Basis, alarm_basis
 from streampca_server.monitoring.calibration import MIN_ROWS, Calibration, calibrate
+from streampca_server.monitoring.outliers import trimmed_moments
 from streampca_server.monitoring.slow_sensors import slow_covariance_factor
 
 # A model that learns as it scores gets a new basis when this share of its weight is new.
@@ -48,12 +49,13 @@ class Detector:
 def detector_of(moments: Moments, options: Options, earlier: Detector | None = None) -> Detector:
     """With an `earlier` detector of the same model, its calibration is kept until that is due."""
     check_can_score(moments)
-    slow, count = slow_covariance_factor(moments, options), moments.n_samples
-    basis = basis_of(moments, options).widened(slow)
+    trimmed = trimmed_moments(moments, options)
+    slow, count = slow_covariance_factor(moments, options, trimmed), moments.n_samples
+    basis = alarm_basis(moments, options, slow, trimmed)
     if earlier and count < earlier.recalibrate_at:
         calibration, recalibrate_at = earlier.calibration, earlier.recalibrate_at
     else:
-        calibration = calibrate(moments, options, basis, slow)
+        calibration = calibrate(moments, options, basis, slow, trimmed)
         recalibrate_at = count + min(count, recent_capacity(moments.n_features))
     refresh_at = count + max(1, int(_REFRESH_SHARE * min(count, moments.total_weight)))
     return Detector(basis, calibration, moments.effective_rows, count, refresh_at, recalibrate_at)

@@ -10,6 +10,8 @@ import numpy as np
 from streampca._core.arrays import Array
 from streampca._core.options import Options
 from streampca._core.state import Moments
+from streampca_server.monitoring.outliers import outliers_among
+from streampca_server.monitoring.row_order import is_sorted
 
 _BLOCKS = 20
 # With m independent values, fewer than _ENOUGH, the slow variance is added (_ENOUGH / m)² - 1
@@ -21,21 +23,26 @@ _FOLLOWS = 3.0
 _EXPLAINED = 1e-9
 
 
-def slow_covariance_factor(moments: Moments, options: Options) -> Array:
+def slow_covariance_factor(moments: Moments, options: Options, trimmed: Moments | None) -> Array:
     """Rows M, often none, such that MᵀM is the covariance to allow for beyond the model's."""
     n_copies = 1 + (options.lags or 0)
     n_sensors = moments.n_features // n_copies
     rows = moments.calibration_rows.current(options)[0][:, :n_sensors]
     if len(rows) < 2 * _BLOCKS:
         return np.empty((0, moments.n_features))
+    if trimmed:
+        rows = np.where(outliers_among(rows, options)[:, None], np.nan, rows)
     levels = _block_means(rows, moments.mean[:n_sensors])
     units = np.abs(levels).max(axis=0)
     levels /= np.where(units > 0, units, 1)
     # A model that is longer than its recent rows has seen as many more values.
     spans = max(1.0, moments.effective_rows / len(rows))
+    moves = _moves(levels, spans)
+    if not len(moves) or is_sorted(rows, options):
+        return np.empty((0, moments.n_features))
     # A caller may make up calibration rows far outside the moments, so the size is capped.
     deviations = np.sqrt(moments.scatter.diagonal()[:n_sensors] / moments.total_weight)
-    return np.tile(_moves(levels, spans) * np.minimum(units, _BLOCKS * deviations), n_copies)
+    return np.tile(moves * np.minimum(units, _BLOCKS * deviations), n_copies)
 
 
 def _block_means(rows: Array, mean: Array) -> Array:

@@ -17,9 +17,9 @@ class Report:
 
     `t2` is Hotelling's T² over the kept components, `spe` the squared prediction error, and
     `residual` that error with each discarded direction divided by its variance. `distance` is
-    `t2 + residual`, or less where a slow sensor is given room to wander, and a row alarms when it
-    passes `distance_limit`. Each limit is passed by the chosen share of healthy rows, so the other
-    three are for diagnosis, not for more alarms.
+    `t2 + residual`, unless it gives a slow sensor room to wander or leaves outliers out of the
+    covariance. A row alarms when it passes `distance_limit`. Each limit is passed by the chosen
+    share of healthy rows, so the other three are for diagnosis, not for more alarms.
 
     `sensors` and `contributions` have shape (n, top_sensors), worst first. A contribution is how
     far the distance would fall if that sensor alone were put right.
