@@ -115,7 +115,9 @@ def _drifts(scores: Array, edges: list[int], penalty: float) -> bool:
     cost = np.minimum(gains, penalty).sum(axis=0)
 
     errors = np.min([_forecast_errors(scores, round(share * n) or 1) for share in _WINDOWS], axis=0)
-    evidence, jumps = n * np.log(within / errors) + cost, cost >= penalty
+    evidence = n * np.log(within / errors) + cost
+    # Noise alone gains 1 at each edge, and seldom 2.
+    jumps = cost >= penalty + 2 * (len(gains) - 1)
     # Classes tend to differ in most columns. If few jump, they get no benefit of the doubt.
     if jumps.mean() < _MANY_COLUMNS:
         return bool((evidence[jumps] > 0).any())
