@@ -67,6 +67,18 @@ def test_a_file_has_no_row_and_gives_the_same_limits(client, model_id, n, d, kin
         assert_alarm_alike(client, model_id, each, draw(50))
 
 
+@pytest.mark.parametrize(("n", "d"), [(60, 4), (6000, 4), (30, 40)])
+def test_a_copy_still_sees_past_a_typo(client, model_id, n, d):
+    rows = 10 + process(d, 6)(n)
+    rows[n - 5, 1] *= 100
+    client.fit(model_id, rows)
+    data = exported(client, model_id)
+    assert values_in(data, rows) == 0
+    copy = client.import_model(f"{model_id}-copy", io.BytesIO(data)).id
+    assert_alarm_alike(client, model_id, copy, rows[-10:])
+    assert client.score(copy, rows[n - 5]).alarm.all()
+
+
 def test_a_copy_keeps_its_rate_on_heavy_tails_while_it_goes_on_learning(start_server):
     draw, server = process(6, 1, tail=3), start_server()
     rows, fresh = draw(6000), draw(20_000)

@@ -30,6 +30,8 @@ def check_contents(contents: ModelFile) -> None:
     check_moments(moments)
     if (saved := moments.calibration_rows.saved) and not saving.is_valid(saved):
         raise damaged("its saved calibration is too large, or not finite")
+    if saved and saved.trimmed:
+        check_moments(saved.trimmed)
     for name, rows in (("components", contents.components), ("dormant", contents.dormant)):
         if not (np.abs(np.einsum("ij,ij->i", rows, rows) - 1) <= _SLACK).all():
             raise damaged(f"its {name} are not unit vectors")

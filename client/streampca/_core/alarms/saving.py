@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from streampca._core.alarms.basis import N_STATISTICS, Basis, basis_of
+from streampca._core.alarms.basis import N_STATISTICS, Basis, alarm_basis
 from streampca._core.alarms.calibration import MIN_ROWS, Calibration, calibrate
+from streampca._core.alarms.outliers import trimmed_moments
 from streampca._core.alarms.slow_sensors import slow_covariance_factor
 from streampca._core.alarms.tails import Tail
 from streampca._core.arrays import Array
@@ -22,14 +23,19 @@ from streampca._core.state.calibration_rows import (
 _MOST_TAILS, _MOST_POINTS = 64, 1 << 14
 
 
-def slow_factor_of(moments: Moments, options: Options) -> Array:
-    saved = moments.calibration_rows.saved
-    return saved.slow_factor if saved else slow_covariance_factor(moments, options)
+def row_estimates(moments: Moments, options: Options) -> tuple[Moments | None, Array]:
+    """The trimmed moments and the slow sensors' factor, as saved or else from the rows."""
+    if saved := moments.calibration_rows.saved:
+        return saved.trimmed, saved.slow_factor
+    trimmed = trimmed_moments(moments, options)
+    return trimmed, slow_covariance_factor(moments, options, trimmed)
 
 
-def calibration_of(moments: Moments, options: Options, basis: Basis, slow: Array) -> Calibration:
+def calibration_of(
+    moments: Moments, options: Options, basis: Basis, slow: Array, trimmed: Moments | None
+) -> Calibration:
     saved = moments.calibration_rows.saved
-    return _decode(saved.tails) if saved else calibrate(moments, options, basis, slow)
+    return _decode(saved.tails) if saved else calibrate(moments, options, basis, slow, trimmed)
 
 
 def needs_calibrating(moments: Moments) -> bool:
@@ -42,10 +48,12 @@ def needs_calibrating(moments: Moments) -> bool:
 def without_rows(moments: Moments, options: Options, *, keep_limits: bool = True) -> Moments:
     saved = moments.calibration_rows.saved
     if keep_limits and needs_calibrating(moments):
-        slow = slow_covariance_factor(moments, options)
-        tails = calibrate(moments, options, basis_of(moments, options).widened(slow), slow)
+        trimmed, slow = row_estimates(moments, options)
+        basis = alarm_basis(moments, options, slow, trimmed)
+        tails = _encode(calibrate(moments, options, basis, slow, trimmed))
         n_rows = len(moments.calibration_rows.current(options)[0])
-        saved = SavedCalibration(n_rows, slow, _encode(tails))
+        trimmed = trimmed and without_rows(trimmed, options, keep_limits=False)
+        saved = SavedCalibration(n_rows, slow, tails, trimmed)
     return replace(
         moments,
         scatter=scatter.without_rows(moments.scatter),
@@ -57,6 +65,8 @@ def is_valid(saved: SavedCalibration) -> bool:
     n_moves, width = saved.slow_factor.shape
     return bool(
         0 < saved.n_rows <= recent_capacity(width)
+        and (not saved.trimmed or saved.trimmed.n_samples >= saved.trimmed.total_weight - 1 > 10)
+        and (not saved.trimmed or saved.trimmed.effective_rows > 10)
         and n_moves <= width
         and (np.abs(saved.slow_factor) <= 1e20 * MAX_VALUE).all()
         and len(saved.tails) <= _MOST_POINTS

@@ -6,7 +6,8 @@ depend on either.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from streampca._core.arrays import Array, Floats
 from streampca._core.columns import Order
 from streampca._core.limits import MAX_MONITORED_FEATURES
 from streampca._core.options import Options
+
+if TYPE_CHECKING:
+    from streampca._core.state.moments import Moments
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _HALF_LIVES_KEPT = 4
@@ -29,6 +33,12 @@ class SavedCalibration:
     n_rows: int
     slow_factor: Array
     tails: Array
+    # The moments without outliers, if any inflate the model's.
+    trimmed: "Moments | None"
+
+    def reordered(self, order: Order) -> "SavedCalibration":
+        trimmed = self.trimmed and self.trimmed.reordered(order)
+        return SavedCalibration(self.n_rows, self.slow_factor[:, order], self.tails, trimmed)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,7 +68,7 @@ class CalibrationRows:
 
     def reordered(self, order: Order) -> "CalibrationRows":
         recent, sample = self.recent.take(order, axis=1), self.sample.take(order, axis=1)
-        saved = self.saved and replace(self.saved, slow_factor=self.saved.slow_factor[:, order])
+        saved = self.saved and self.saved.reordered(order)
         return CalibrationRows(recent, self.recent_weights, sample, self.sample_keys, saved)
 
 

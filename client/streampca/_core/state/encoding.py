@@ -108,14 +108,20 @@ def array_in(fields: Fields, name: str, *shape: int | None) -> Array:
 def _encode_calibration(saved: SavedCalibration | None) -> dict[str, Any]:
     if saved is None:
         return {}
-    return {"calibrated_on": saved.n_rows, "slow_factor": saved.slow_factor, "tails": saved.tails}
+    fields = {"calibrated_on": saved.n_rows, "slow_factor": saved.slow_factor, "tails": saved.tails}
+    trimmed = encode(saved.trimmed) if saved.trimmed else {}
+    return fields | {f"trimmed_{name}": value for name, value in trimmed.items()}
 
 
 def _decode_calibration(fields: Fields, width: int) -> SavedCalibration | None:
     if "calibrated_on" not in fields:
         return None
     arrays = array_in(fields, "slow_factor", None, width), array_in(fields, "tails", None, 3)
-    return SavedCalibration(value_in(fields, "calibrated_on", int), *arrays)
+    trimmed = None
+    if "trimmed_n_samples" in fields:
+        array_in(fields, "trimmed_mean", width)
+        trimmed = decode_moments({n: fields.get(f"trimmed_{n}") for n in encode(Moments.empty(1))})
+    return SavedCalibration(value_in(fields, "calibrated_on", int), *arrays, trimmed)
 
 
 def _decode_scatter(fields: Fields, n_samples: int, width: int) -> Scatter:
