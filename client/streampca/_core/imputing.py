@@ -1,33 +1,81 @@
-"""Missing values: their conditional means, and the expected moments of incomplete rows."""
+"""Missing values given the observed ones, under a Gaussian with a model's moments.
 
-from dataclasses import replace
+With P the precision, m a row's missing columns and o the others, the missing values have the mean
+-inv(P[m, m]) P[m, o] x[o] and the covariance inv(P[m, m]).
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from streampca._core.arrays import Array, Floats
-from streampca._core.options import Options
-from streampca._core.state import Batch, DenseScatter, Moments, calibration_rows, merge, summarize
-from streampca._core.state.summary import faded_weights
+from streampca._core.arrays import Array, Floats, Mask
+from streampca._core.columns import Order
+from streampca._core.state import Moments
 
-# A batch with less than this share of the model's weight barely moves it, so one step will do.
-_SMALL_BATCH = 0.1
-_MAX_STEPS = 50
-_SETTLED = 0.01
 _BLOCK_CELLS = 1 << 20
+# Lets the correlation matrix of exactly related columns be inverted.
+_LEAST_RIDGE = 1e-10
 
 
-def precision_of(moments: Moments) -> tuple[Array, Array]:
-    """The inverse of the correlation matrix, and each column's standard deviation."""
+class GapGroup(NamedTuple):
+    """Rows with equally many gaps, whose blocks of the precision are inverted together."""
+
+    rows: Order
+    # The missing columns of each distinct pattern, and which of those each row has.
+    columns: Order
+    pattern: Order
+
+    def cells(self, width: int) -> Order:
+        """Where each pattern's block lies in a flattened square matrix."""
+        return self.columns[:, :, None] * width + self.columns[:, None, :]
+
+
+def gap_groups(gaps: Mask) -> Iterator[GapGroup]:
+    counts, width = gaps.sum(axis=1), gaps.shape[1]
+    for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
+        group = np.flatnonzero(counts == count)
+        is_new = np.ones(len(group), np.bool_)
+        if len(group) > 1:
+            bits = np.packbits(gaps[group], axis=1)
+            order = np.lexsort(bits.T)
+            group, bits = group[order], bits[order]
+            is_new[1:] = (bits[1:] != bits[:-1]).any(axis=1)
+        step = max(1, _BLOCK_CELLS // count**2)
+        is_new[::step] = True
+        for start in range(0, len(group), step):
+            rows, firsts = group[start : start + step], is_new[start : start + step]
+            columns = np.flatnonzero(gaps[rows[firsts]]).reshape(-1, count) % width
+            yield GapGroup(rows, columns, firsts.cumsum() - 1)
+
+
+def precision_of(moments: Moments, observed: Array | None = None) -> tuple[Array, Array, Array]:
+    """The inverse of the correlation matrix with a ridge, and each column's standard deviation.
+
+    Last comes the part of the ridge that is not noise, and so is no part of a gap's variance.
+    `observed` is the share of the rows that hold each column, or 0 if it is to have no ridge.
+    """
     scatter, width = moments.scatter.matrix(), moments.n_features
     roots = np.sqrt(scatter.diagonal())
     units = np.where(roots > 0, roots, 1.0)
-    # The ridge matters only while rows are few, or where columns are exactly related.
-    crowding = width / max(moments.effective_rows, 1)
-    ridge = min(crowding**4, 0.5) if crowding > 0.1 else 1e-10
-    correlation = (1 - ridge) * (scatter / units / units[:, None])
-    np.fill_diagonal(correlation, 1)
+    correlation = scatter / units / units[:, None]
+    n_rows = max(moments.effective_rows, 1)
+    noise = _noise(correlation, np.ones(width) if observed is None else observed, n_rows)
+    # Few rows hold all their noise in few directions. With a smaller ridge than those have, each
+    # row would explain its own imputed values, whatever they were.
+    ridge = noise * max(1, 2 * width / n_rows)
+    np.fill_diagonal(correlation, 1 + _LEAST_RIDGE + ridge)
     deviations = roots / np.sqrt(moments.total_weight or 1)
-    return np.asarray(np.linalg.inv(correlation), np.float64), deviations
+    return np.asarray(np.linalg.inv(correlation), np.float64), deviations, ridge - noise
+
+
+def _noise(correlation: Array, shares: Array, n_rows: float) -> Array:
+    """n values pin down about n / 2 directions. The variance of the others counts as noise."""
+    resolved, width = (shares * n_rows - 1) / 2, len(shares)
+    if not ((shares > 0) & (resolved < width)).any():
+        return np.zeros(width)
+    tails = np.maximum(np.linalg.eigvalsh(correlation), 0).cumsum()[::-1] / width
+    return shares * np.interp(resolved, np.arange(width + 1), np.append(tails, 0))
 
 
 def balance(precision: Array) -> tuple[Array, Array]:
@@ -39,8 +87,17 @@ def balance(precision: Array) -> tuple[Array, Array]:
 
 
 def filled(centred: Floats, precision: Array) -> Array:
-    """Centred rows with each NaN replaced by its conditional mean, -inv(P[m, m]) P[m, o] x[o]."""
-    return _condition(centred, precision, None)[0]
+    """Centred rows with each NaN replaced by its conditional mean."""
+    gaps = np.isnan(centred)
+    balanced, units = balance(precision)
+    result = np.where(gaps, 0.0, centred)
+    for group in gap_groups(gaps):
+        columns = group.columns[group.pattern]
+        blocks = balanced.ravel()[group.cells(len(units))][group.pattern]
+        pull = np.take_along_axis((result[group.rows] * units) @ balanced, columns, axis=1)
+        shift = np.linalg.solve(blocks, pull[..., None])[..., 0]
+        result[group.rows[:, None], columns] = -shift / units[columns]
+    return result
 
 
 def filled_in_units(precision: Array, deviations: Array, centred: Floats) -> Floats:
@@ -49,88 +106,3 @@ def filled_in_units(precision: Array, deviations: Array, centred: Floats) -> Flo
         return centred
     standard = filled(centred / np.where(deviations > 0, deviations, np.inf), precision)
     return np.where(gaps, standard * deviations, centred)
-
-
-def expected_moments(prior: Moments, batch: Batch, options: Options) -> Moments:
-    """The moments to merge into `prior` for rows with gaps, by EM with `prior` held fixed."""
-    rows, weights = batch.rows, faded_weights(batch, options)
-    gaps = np.isnan(rows)
-    n_seen = len(rows) - gaps.sum(axis=0)
-    # Measured from a value that was seen, so that a constant column stays exactly constant.
-    first = np.nan_to_num(rows[gaps.argmin(axis=0), np.arange(rows.shape[1])]).astype(np.float64)
-    guess = first + np.nansum(rows - first, axis=0) / np.maximum(n_seen, 1)
-    is_known = ~np.isnan(prior.mean) & (prior.n_samples > 0)
-    prior = replace(prior, mean=np.where(is_known, prior.mean, guess))
-
-    weight = len(rows) if weights is None else weights.sum()
-    if weight <= _SMALL_BATCH * prior.total_weight and is_known.all():
-        result = _expectation(prior, rows, weights)
-    else:
-        result = summarize(
-            Batch(np.where(gaps, np.where(n_seen, guess, prior.mean), rows), weights)
-        )
-        volume = np.inf
-        for _ in range(_MAX_STEPS):
-            model = merge([prior, result], options)
-            before, volume = volume, _log_volume(model)
-            if abs(before - volume) < _SETTLED:
-                break
-            result = _expectation(model, rows, weights)
-
-    unseen = ~is_known & (n_seen == 0)
-    return replace(
-        result,
-        mean=np.where(unseen, np.nan, result.mean),
-        calibration_rows=calibration_rows.choose(rows, weights, options),
-    )
-
-
-def _expectation(model: Moments, rows: Floats, weights: Array | None) -> Moments:
-    """The E step. Without the conditional covariance, imputed columns would fit too well."""
-    precision, deviations = precision_of(model)
-    standard = (rows - model.mean) / np.where(deviations > 0, deviations, 1.0)
-    each = np.ones(len(rows)) if weights is None else weights
-    standard, covariance = _condition(standard, precision, each)
-    complete = np.where(np.isnan(rows), model.mean + standard * deviations, rows)
-    moments = summarize(Batch(complete, weights))
-    scatter = moments.scatter.matrix() + (covariance + covariance.T) / 2 * np.outer(
-        deviations, deviations
-    )
-    return replace(moments, scatter=DenseScatter(scatter))
-
-
-def _condition(centred: Floats, precision: Array, weights: Array | None) -> tuple[Array, Array]:
-    """Fill the rows, those with equally many gaps together.
-
-    With weights, also sum the conditional covariances inv(P[m, m]).
-    """
-    width = centred.shape[1]
-    gaps = np.isnan(centred)
-    counts = gaps.sum(axis=1)
-    balanced, units = balance(precision)
-    result, covariance = np.where(gaps, 0.0, centred), np.zeros(width * width)
-    for count in np.unique(counts[counts > 0]):
-        group = np.flatnonzero(counts == count)
-        step = max(1, _BLOCK_CELLS // count**2)
-        for rows in (group[start : start + step] for start in range(0, len(group), step)):
-            columns = np.nonzero(gaps[rows])[1].reshape(-1, count)
-            cells = columns[:, :, None] * width + columns[:, None, :]
-            blocks = balanced.ravel()[cells]
-            pull = np.take_along_axis((result[rows] * units) @ balanced, columns, axis=1)[..., None]
-            if weights is None:
-                shift = np.linalg.solve(blocks, pull)
-            else:
-                inverses = np.linalg.inv(blocks)
-                shift = inverses @ pull
-                weighted = inverses * weights[rows, None, None]
-                covariance += np.bincount(cells.ravel(), weighted.ravel(), width * width)
-            result[rows[:, None], columns] = -shift[..., 0] / units[columns]
-    return result, covariance.reshape(width, width) / units / units[:, None]
-
-
-def _log_volume(model: Moments) -> float:
-    """The log determinant, which also sees the small variances settle."""
-    scatter = model.scatter.matrix()
-    varying = scatter.diagonal() > 0
-    scatter = scatter[np.ix_(varying, varying)]
-    return float(np.linalg.slogdet(scatter + 1e-10 * np.diag(scatter.diagonal())).logabsdet)

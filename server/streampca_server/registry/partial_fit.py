@@ -46,7 +46,7 @@ class PartialFitter:
         state = await self._reader.state(model_id)
         if state.definition != definition:
             raise updates.changed_meanwhile(model_id)
-        return UpdateBuilder(header, producer, state.moments)
+        return UpdateBuilder(header, producer, state)
 
     async def earlier(self, model_id: str, key: IdempotencyKey | None) -> WriteResult | None:
         """The acknowledgement of this batch, if it has been counted."""
@@ -55,8 +55,10 @@ class PartialFitter:
 
     async def append(self, builder: UpdateBuilder, batches: Sequence[Update]) -> list[WriteResult]:
         model_id = builder.header.model_id
-        done, log_used = await self._store.write(
-            model_id, lambda db: updates.append(db, builder.header, builder.definition, batches)
+        base, builder.base_revision = builder.base_revision, None
+        done, log_used, builder.base_revision = await self._store.write(
+            model_id,
+            lambda db: updates.append(db, builder.header, builder.definition, batches, base),
         )
         metrics.ROWS_LEARNED.inc(
             sum(b.data.n_samples for b, d in zip(batches, done, strict=True) if not d.duplicate)

@@ -8,9 +8,9 @@ from streampca._core.definition import Definition, parse_definition
 from streampca._core.errors import InvalidArgumentError
 from streampca._core.gaps import Gaps
 from streampca._core.preprocessing import Preprocessor, SeriesState
-from streampca._core.state import Moments
 from streampca._core.summarizer import Summarizer
 from streampca_server.registry.idempotency import IdempotencyKey
+from streampca_server.registry.update_log import ModelState
 from streampca_server.registry.updates import Update, WriteHeader
 from streampca_server.storage.producers import ProducerState
 
@@ -24,7 +24,7 @@ class UpdateBuilder:
         self,
         header: WriteHeader,
         producer: ProducerState | None = None,
-        prior: Moments | None = None,
+        prior: ModelState | None = None,
     ) -> None:
         self.header = header
         self.last_sequence = producer.last_sequence if producer else 0
@@ -34,7 +34,9 @@ class UpdateBuilder:
         if producer:
             history = series.history if series else None
             preprocessor = Preprocessor(parse_definition(producer.definition), history)
-            self._summarizer = Summarizer(preprocessor, prior)
+            self._summarizer = Summarizer(preprocessor, prior.moments if prior else None)
+        # The revision that the next update builds on: 0 for no model, and None once it is unknown.
+        self.base_revision: int | None = prior.revision if prior else 0
         self._may_have_repeated = False
 
     def summarizer(self, n_columns: int) -> Summarizer:
@@ -80,7 +82,8 @@ class UpdateBuilder:
             self.last_sequence = max(self.last_sequence, key.sequence)
         if recent_alarms is not None and not is_repeat:
             self.recent_alarms = recent_alarms
-        data, gaps = self._summarizer.take(is_repeat=bool(is_repeat))
+        data, revised, gaps = self._summarizer.take(is_repeat=bool(is_repeat))
         history = self._summarizer.preprocessor.history
         series = SeriesState(self.header.series, history, self.recent_alarms)
-        return Update(data, key, series if history.size or self.recent_alarms.size else None), gaps
+        has_series = history.size or self.recent_alarms.size
+        return Update(data, key, series if has_series else None, revised), gaps

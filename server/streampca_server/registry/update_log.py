@@ -94,6 +94,13 @@ def extend(db: Transaction, row: ModelRow, batches: Sequence[Data]) -> float:
     return log_cost / max(_SMALLEST_LOG_BUDGET, 2 * size)
 
 
+def replace(db: Transaction, row: ModelRow, state: ModelState) -> None:
+    """Advance to a state that is more than the merge of the present one and some new rows."""
+    position = {"revision": state.revision, "n_samples": state.moments.n_samples}
+    models.update(db, row.id, updated_at=time.time(), **position)
+    checkpoint(db, state, row.log_cost)
+
+
 def restart(db: Transaction, model_id: str, definition: Definition, moments: Moments) -> ModelRow:
     """Make these moments the whole of a model, as its next revision."""
     now, text = time.time(), definition.to_json()

@@ -10,7 +10,7 @@ from streampca._core.errors import AbortedError, quote
 from streampca._core.limits import check_state
 from streampca._core.options import Options
 from streampca._core.preprocessing import SeriesState
-from streampca._core.state import Data
+from streampca._core.state import Data, Moments
 from streampca_server.registry import idempotency, update_log
 from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.storage import models, receipts, series
@@ -34,6 +34,8 @@ class Update:
     data: Data
     key: IdempotencyKey | None
     series: SeriesState | None
+    # The whole model with this batch in it, if the batch had earlier rows imputed again.
+    revised: Moments | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,15 +46,21 @@ class WriteResult:
 
 
 def append(
-    db: Transaction, header: WriteHeader, assumed: Definition, updates: Sequence[Update]
-) -> tuple[list[WriteResult], float]:
+    db: Transaction,
+    header: WriteHeader,
+    assumed: Definition,
+    updates: Sequence[Update],
+    base_revision: int | None,
+) -> tuple[list[WriteResult], float, int | None]:
     """Add updates that were made for the definition `assumed`, creating the model if need be.
 
-    Also returns the share of its budget that the log has used.
+    Also returns the share of its budget that the log has used, and the new revision if the model
+    is exactly `base_revision` and these updates. Only then may a revised model take its place.
     """
     model_id, now = header.model_id, time.time()
     row = models.find(db, model_id)
     revision, n_samples = (row.last_used, row.n_samples) if row else (0, 0)
+    is_at_base = base_revision == (row.revision if row else 0)
     senders = {update.key.sender for update in updates if update.key}
     last = {sender: receipts.find(db, model_id, *sender) for sender in senders}
     advanced: dict[tuple[str, str], Receipt] = {}
@@ -73,7 +81,7 @@ def append(
         if key:
             advanced[key.sender] = Receipt(key.sequence, revision, n_samples)
     if row is None or not fresh:
-        return results, 0.0
+        return results, 0.0, None
 
     actual = parse_definition(row.definition)
     header.options.check_agrees_with(actual.options, model_id)
@@ -87,7 +95,15 @@ def append(
         idempotency.put(db, model_id, sender, receipt)
     if (position := fresh[-1].series) is not None:
         series.put(db, model_id, position, now + idempotency.PRODUCER_RETENTION_SECONDS)
-    return results, update_log.extend(db, row, [update.data.reordered(order) for update in fresh])
+    batches = [update.data.reordered(order) for update in fresh]
+    if not (is_at_base and len(fresh) == len(updates)):
+        return results, update_log.extend(db, row, batches), None
+    for index in reversed(range(len(fresh))):
+        if revised := fresh[index].revised:
+            moments = actual.accumulator([revised, *batches[index + 1 :]]).take()
+            update_log.replace(db, row, update_log.ModelState(model_id, revision, actual, moments))
+            return results, 0.0, revision
+    return results, update_log.extend(db, row, batches), revision
 
 
 def changed_meanwhile(model_id: str) -> AbortedError:

@@ -1,0 +1,1 @@
+"""Learning from rows with gaps, by the EM algorithm for a Gaussian."""
