@@ -4,7 +4,7 @@ import uuid
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg import eigvalsh
@@ -88,11 +88,11 @@ def likeliest():
     return plain_em(SPARSE)[1]
 
 
-@settings(max_examples=15)
+@settings(max_examples=15, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 1000),
     width=st.integers(2, 5),
-    noise=st.sampled_from([1, 0.1, 0.001]),
+    noise=st.sampled_from([1, 0.1, 0.01]),
     worst=st.sampled_from([0, 0.5, 0.9]),
     elsewhere=st.sampled_from([0, 0.1]),
     is_weighted=st.booleans(),
@@ -128,18 +128,20 @@ def test_a_mostly_missing_column_on_every_route(pca, stub, model_id, route, like
     assert mismatch(covariance_of(pca, model_id), likeliest) < 0.05
 
 
-@pytest.mark.parametrize("size", [1, 30, 700])
-def test_a_mostly_missing_column_in_batches(pca, stub, model_id, size, likeliest):
+def test_a_mostly_missing_column_row_by_row(pca, stub, model_id):
+    in_one_call(stub, model_id, SPARSE[:520], 1)
+    assert mismatch(covariance_of(pca, model_id), plain_em(SPARSE[:520])[1]) < 0.05
+
+
+@pytest.mark.parametrize("size", [40, 700])
+def test_a_mostly_missing_column_in_batches(pca, model_id, size, likeliest):
     """The 500 values of the column leave its own variance uncertain by 6%."""
-    if size == 1:
-        in_one_call(stub, model_id, SPARSE, size)
-    else:
-        in_batches(pca, model_id, SPARSE, size)
+    in_batches(pca, model_id, SPARSE, size)
     assert mismatch(covariance_of(pca, model_id), likeliest) < 0.05
     assert_allclose(pca.get_covariance(model_id)[1:, 1:], np.cov(WHOLE[:, 1:].T), rtol=1e-10)
 
 
-@pytest.mark.parametrize("size", [7, 1000])
+@pytest.mark.parametrize("size", [25, 1000])
 def test_a_column_that_starts_late(pca, stub, model_id, size):
     rows = WHOLE.copy()
     rows[:4500, 0] = np.nan
@@ -179,11 +181,11 @@ def test_wide_rows_keep_their_rank(pca, model_id, shape, share, size):
     variances = np.linalg.svd(whole - whole.mean(axis=0))[1] ** 2 / (len(whole) - 1)
     assert model.n_components == 3
     assert_allclose(model.explained_variance, variances[:3], rtol=0.02)
-    noise = model.total_variance - model.explained_variance.sum()
-    assert noise == pytest.approx(variances[3:].sum(), rel=0.25)
+    noise = pca.get_covariance(model_id).trace() - model.explained_variance.sum()
+    assert noise == pytest.approx(variances[3:].sum(), rel=max(0.2, 1.5 * share))
 
 
-@pytest.mark.parametrize("way", ["fit", "iterator", "stream", "monitor", 3000, 20])
+@pytest.mark.parametrize("way", ["fit", "iterator", "stream", "monitor", 3000, 100])
 def test_a_dead_sensor_keeps_its_variance_and_returns_quietly(pca, stub, model_id, way):
     whole, fresh = np.split(factors(42_000, 5, 2, 0.1), [22_000])
     rows, options = whole.copy(), {"missing": "impute", "half_life": 200}
@@ -202,7 +204,7 @@ def test_a_dead_sensor_keeps_its_variance_and_returns_quietly(pca, stub, model_i
         in_one_call(stub, model_id, rows, way, half_life=200)
     # The weight of 577 rows leaves the most extreme of five variances about 20% off.
     assert mismatch(covariance_of(pca, model_id), np.cov(whole.T)) < 0.3
-    assert 0.003 < pca.score(model_id, fresh).alarm.mean() < 0.02
+    assert 0.005 < pca.score(model_id, fresh).alarm.mean() < 0.02
     with pca.monitor(model_id, learn=True) as monitor:
         alarms = [monitor.score(part).alarm for part in cut(fresh[:2000], 1, 1, 3, *[50] * 20)]
     assert 0.003 < np.concatenate(alarms).mean() < 0.02

@@ -46,7 +46,6 @@ def _held_out(moments: Moments, options: Options, basis: Basis, slow: Array) -> 
     if len(rows) < MIN_ROWS:
         return found[0]
     centred = basis.centred(rows) - moments.mean_remainder
-    # Imputed values add nothing, so a row with gaps is scaled up to a whole one.
     seen = np.maximum(1 - np.isnan(rows).sum(axis=1, keepdims=True) / rows.shape[1], 0.5)
     whole = replace(moments, scatter=DenseScatter(moments.scatter.matrix()))
     # Blocks of at most a tenth of the model's rows, so a long history needs only one.
@@ -62,8 +61,16 @@ def _held_out(moments: Moments, options: Options, basis: Basis, slow: Array) -> 
         nulls = zip(basis.nulls, fold.nulls, strict=True)
         factors = [full.mean / less.mean if full and less else 1.0 for full, less in nulls]
         with np.errstate(over="ignore"):
-            found.append(fold.statistics(rows[start:stop]) * factors / seen[start:stop])
+            statistics = fold.statistics(rows[start:stop]) * factors
+            found.append(_as_if_complete(statistics, seen[start:stop], basis))
     return np.concatenate(found)
+
+
+def _as_if_complete(statistics: Array, seen: Array, basis: Basis) -> Array:
+    """Imputed values add nothing, so add what keeps a χ² statistic at about the same quantile."""
+    means = np.array([null.mean if null else 0.0 for null in basis.nulls])
+    whole: Array = statistics + (1 - seen) * np.sqrt(statistics / seen) * np.sqrt(means)
+    return whole
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -50,7 +50,7 @@ def append(
     header: WriteHeader,
     assumed: Definition,
     updates: Sequence[Update],
-    base_revision: int | None,
+    base_revision: int | None = None,
 ) -> tuple[list[WriteResult], float, int | None]:
     """Add updates that were made for the definition `assumed`, creating the model if need be.
 
@@ -60,7 +60,6 @@ def append(
     model_id, now = header.model_id, time.time()
     row = models.find(db, model_id)
     revision, n_samples = (row.last_used, row.n_samples) if row else (0, 0)
-    is_at_base = base_revision == (row.revision if row else 0)
     senders = {update.key.sender for update in updates if update.key}
     last = {sender: receipts.find(db, model_id, *sender) for sender in senders}
     advanced: dict[tuple[str, str], Receipt] = {}
@@ -96,11 +95,12 @@ def append(
     if (position := fresh[-1].series) is not None:
         series.put(db, model_id, position, now + idempotency.PRODUCER_RETENTION_SECONDS)
     batches = [update.data.reordered(order) for update in fresh]
+    is_at_base = base_revision == row.revision or base_revision == row.n_samples == 0
     if not (is_at_base and len(fresh) == len(updates)):
         return results, update_log.extend(db, row, batches), None
     for index in reversed(range(len(fresh))):
         if revised := fresh[index].revised:
-            moments = actual.accumulator([revised, *batches[index + 1 :]]).take()
+            moments = actual.accumulator([revised.reordered(order), *batches[index + 1 :]]).take()
             update_log.replace(db, row, update_log.ModelState(model_id, revision, actual, moments))
             return results, 0.0, revision
     return results, update_log.extend(db, row, batches), revision

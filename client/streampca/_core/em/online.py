@@ -40,7 +40,7 @@ def split(prior: Moments, batch: Batch, options: Options) -> list[Batch]:
     if not np.isnan(batch.rows.sum()):
         # So that it makes no difference whether a few complete rows come together or apart.
         period = _schedule(prior, options)[1]
-        if n_rows <= min(_SMALL_BATCH * prior.total_weight, _PERIODS * period):
+        if n_rows <= min(prior.n_samples / 2, _PERIODS * period) and _has_had_gaps(prior):
             cuts = list(range(period - prior.n_samples % period, n_rows, period))
     elif options.forgetting and n_rows > (step := max(int(options.forgetting), _SHORTEST_OUTAGE)):
         # Where a column goes missing for a half-life, and where it returns. Its values would
@@ -57,7 +57,11 @@ def learn(prior: Moments, batch: Batch, options: Options) -> tuple[Moments, Mome
     is_unknown = np.isnan(prior.mean) | (not prior.n_samples)
     is_complete = not np.isnan(rows.sum())
     weight = len(rows) if weights is None else weights.sum()
-    is_small = weight <= _SMALL_BATCH * prior.total_weight and not (is_unknown & is_seen).any()
+    is_small = not (is_unknown & is_seen).any() and (
+        len(rows) <= _schedule(prior, options)[1]
+        if is_complete
+        else weight <= _SMALL_BATCH * prior.total_weight
+    )
     prior = replace(prior, mean=np.nan_to_num(prior.mean)) if is_unknown.any() else prior
 
     revised, model = _revised(prior, is_unknown, batch, options, is_small)
@@ -94,7 +98,7 @@ def _revised(
     growth, period = _schedule(prior, options)
     if is_small and prior.n_samples % period + n_rows < period:
         return None, None
-    if not (is_unknown.any() or np.isnan(kept.recent.sum() + kept.sample.sum())):
+    if not (is_unknown.any() or _has_had_gaps(prior)):
         return None, None
 
     recent, recent_weights = kept.current(options)
@@ -121,6 +125,11 @@ def _revised(
     return converged(rows, weights, earlier, _SMALL_BATCH_TOLERANCE if is_small else _TOLERANCE)
 
 
+def _has_had_gaps(moments: Moments) -> bool:
+    kept = moments.calibration_rows
+    return bool(np.isnan(kept.recent.sum() + kept.sample.sum()))
+
+
 def _schedule(prior: Moments, options: Options) -> tuple[int, int]:
     """Every how many rows small batches revise a model: with few gaps, and with many.
 
@@ -134,22 +143,14 @@ def _earlier_rows(
     prior: Moments, is_unknown: Mask, n_again: int, batch: Batch, options: Options
 ) -> IncompleteMoments | None:
     """The model without its last `n_again` rows, or None if it is better left as it is."""
-    kept, width = prior.calibration_rows, prior.n_features
+    kept = prior.calibration_rows
     first = len(kept.recent) - n_again
     again, weights = kept.recent[first:], kept.recent_weights[first:]
-    if options.forgetting:
-        gaps, shares = np.isnan(kept.recent[:first]), kept.recent_weights[:first]
-    else:
-        gaps = np.isnan(kept.sample[~np.isin(_checksums(kept.sample), _checksums(again))])
-        shares = np.ones(len(gaps))
-    # A sample can miss all the values of a column. They are given up only for enough new ones.
     n_new = (~np.isnan(again)).sum(axis=0) + (~np.isnan(batch.rows)).sum(axis=0)
-    gaps[:, gaps.all(axis=0) & (n_new <= 2 * width)] = False
-    least = 0.0 if shares.any() else 1.0
-    if options.forgetting:
-        least = max(least, min(_LEAST_ROWS * width / prior.effective_rows, 1), _LEAST_SHARE)
-    shares = np.append(shares * (1 - least) / (shares.sum() or 1), least)
-    gaps = np.vstack([gaps, np.zeros(width, np.bool_)]) | is_unknown
+    gaps, shares = _patterns(prior, first, options)
+    # A sample can miss all the values of a column. They are given up only for enough new ones.
+    gaps[:, gaps[:-1].all(axis=0) & (n_new <= 2 * prior.n_features)] = False
+    gaps |= is_unknown
     if (shares @ gaps)[n_new > 0].max(initial=0) <= _MANY_GAPS:
         return None
 
@@ -165,6 +166,29 @@ def _earlier_rows(
         prior = replace(prior, scatter=DenseScatter(scatter))
     prior = _faded(prior, batch.n_samples, options)
     return IncompleteMoments(prior, gaps, shares) if prior.total_weight else None
+
+
+def _patterns(prior: Moments, n_recent: int, options: Options) -> tuple[Mask, Array]:
+    """The gaps of a model's rows up to the end of its first `n_recent` recent ones, and each
+    pattern's share of the weight. The last pattern has no gaps, and takes what is left.
+    """
+    kept, width = prior.calibration_rows, prior.n_features
+    # `covered` falls short of 1 for a model that was imported without its calibration rows.
+    if options.forgetting:
+        rows, weights = kept.recent[:n_recent], kept.recent_weights[:n_recent]
+        is_full = len(kept.recent) == recent_capacity(width)
+        covered = 1 if is_full else kept.recent_weights.sum() / (prior.total_weight or 1)
+        least = max(_LEAST_SHARE, _LEAST_ROWS * width / (prior.effective_rows or 1))
+        covered = np.clip(covered, 0, max(1 - least, 0))
+    else:
+        rows = kept.sample[~np.isin(_checksums(kept.sample), _checksums(kept.recent[n_recent:]))]
+        weights = np.ones(len(rows))
+        # The largest key is about the share of the rows that was sampled. It is a noisy measure.
+        sampled = kept.sample_keys.max(initial=0) * prior.n_samples
+        covered = min(2 * len(kept.sample) / (sampled or 1), 1)
+    shares = weights * (covered / (weights.sum() or 1))
+    gaps = np.vstack([np.isnan(rows), np.zeros(width, np.bool_)])
+    return gaps, np.append(shares, 1 - covered if shares.any() else 1)
 
 
 def _held_fixed(prior: Moments) -> IncompleteMoments:
