@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import streampca
-from tests.support.experiments import MODEL_ID, alarms, false_alarms, gap_angles, refit
+from tests.support.experiments import MODEL_ID, alarms, false_alarms, gap_angles, mismatch, refit
 from tests.support.plants import skab_healthy, skab_labelled, tep_published, tep_rates
-from tests.support.synthetic import process, with_gaps
+from tests.support.synthetic import factors, mostly_missing, process, with_gaps
 
 Table = Iterator[Sequence[object]]
 
@@ -79,10 +79,25 @@ def _gaps_table(pca: streampca.Client, _: Path) -> Table:
     print(f"\nAt 1%, healthy rows with a tenth of their values missing alarm at {share:.2%}.")
 
 
+def _batching_table(pca: streampca.Client, _: Path) -> Table:
+    yield "Rows to a batch", "First share", "Second share", "Largest difference from one Fit"
+    rows = mostly_missing(factors(5000, 5, 1, 0.2))
+    pca.fit(MODEL_ID, rows, replace=True, missing="impute")
+    whole = pca.get_covariance(MODEL_ID)
+    for size in (5000, 1000, 100, 10, 1):
+        pca.delete_model(MODEL_ID)
+        for batch in np.split(rows, len(rows) // size):
+            pca.partial_fit(MODEL_ID, batch, missing="impute")
+        shares = pca.get_model(MODEL_ID).explained_variance_ratio
+        apart = mismatch(pca.get_covariance(MODEL_ID), whole)
+        yield f"{size:,}", f"{shares[0]:.3f}", f"{shares[1]:.4f}", f"{apart:.1%}"
+
+
 _TABLES = {
     "False alarms on fresh rows": _rates_table,
     "Scoring and then learning": _learning_table,
     "Gaps": _gaps_table,
+    "A column that is 90% missing": _batching_table,
     "Tennessee Eastman, the published protocol": _published_table,
     "Tennessee Eastman, default limits": _tep_table,
     "SKAB": _skab_table,

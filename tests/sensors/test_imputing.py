@@ -7,14 +7,14 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.linalg import eigvalsh
 
 import streampca
 from streampca.v1 import pca_pb2 as pb
 from tests.rpc.raw import call, header, matrix
 from tests.sensors.oracles import cut
 from tests.sensors.routes import every_route
-from tests.support.synthetic import with_gaps
+from tests.support.experiments import mismatch
+from tests.support.synthetic import factors, mostly_missing, with_gaps
 
 
 @pytest.fixture(scope="module")
@@ -46,25 +46,10 @@ def plain_em(rows, weights=None):
     raise AssertionError("the plain EM did not converge")
 
 
-def mismatch(found, expected):
-    """The largest relative error of the variance, over all directions."""
-    return np.abs(eigvalsh(found, expected) - 1).max()
-
-
 def covariance_of(pca, model_id):
     """With the divisor of the likeliest estimate."""
     weight = pca.get_model(model_id).total_weight
     return pca.get_covariance(model_id) * (weight - 1) / weight
-
-
-def factors(n_rows, width, rank, noise, seed=0):
-    rng = np.random.default_rng(seed)
-    loadings = np.ones((1, width)) if rank == 1 else rng.normal(size=(rank, width))
-    return 100 + rng.normal(size=(n_rows, rank)) @ loadings + rng.normal(0, noise, (n_rows, width))
-
-
-def mostly_missing(rows, share=0.9):
-    return np.column_stack([with_gaps(rows[:, 0], share, 1), rows[:, 1:]])
 
 
 def in_batches(pca, model_id, rows, size, **options):
@@ -147,6 +132,16 @@ def test_a_column_that_starts_late(pca, stub, model_id, size):
     rows[:4500, 0] = np.nan
     in_one_call(stub, model_id, rows, size)
     assert mismatch(covariance_of(pca, model_id), plain_em(rows)[1]) < 0.1
+
+
+@pytest.mark.parametrize("n_values", [8, 30])
+def test_a_column_with_no_more_values_than_there_are_columns(pca, model_id, n_values):
+    """They can be fitted perfectly, so there is no likeliest estimate to compare with."""
+    whole = factors(400, 30, 2, 0.2)
+    rows = whole.copy()
+    rows[n_values:, 0] = np.nan
+    pca.fit(model_id, rows, missing="impute")
+    assert pca.get_covariance(model_id)[0, 0] == pytest.approx(whole[:, 0].var(), rel=0.25)
 
 
 def test_a_learning_monitor_converges_too(pca, model_id, likeliest):

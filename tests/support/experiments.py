@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import subspace_angles
+from scipy.linalg import eigvalsh, subspace_angles
 
 import streampca
 from streampca._core.arrays import Array
@@ -42,3 +42,8 @@ def gap_angles(pca: streampca.Client, seed: int) -> list[float]:
         for each in (rows, gappy, np.where(np.isnan(gappy), np.nanmean(gappy, axis=0), gappy))
     ]
     return [np.degrees(subspace_angles(m.components.T, loadings.T)[0]) for m in models]
+
+
+def mismatch(found: Array, expected: Array) -> float:
+    """The largest relative error of a covariance matrix's variance, over all directions."""
+    return float(np.abs(eigvalsh(found, expected) - 1).max())

@@ -31,3 +31,15 @@ def process(width: int, seed: int, *, tail: float = 0, memory: float = 0) -> Dra
 
 def with_gaps(rows: Array, share: float, seed: int) -> Array:
     return np.where(np.random.default_rng(seed).random(rows.shape) < share, np.nan, rows)
+
+
+def factors(n_rows: int, width: int, rank: int, noise: float, seed: int = 0) -> Array:
+    """100, plus `rank` common factors, plus independent noise. A lone factor loads evenly."""
+    rng = np.random.default_rng(seed)
+    loadings = np.ones((1, width)) if rank == 1 else rng.normal(size=(rank, width))
+    return 100 + rng.normal(size=(n_rows, rank)) @ loadings + rng.normal(0, noise, (n_rows, width))
+
+
+def mostly_missing(rows: Array, share: float = 0.9) -> Array:
+    """With gaps in the first column."""
+    return np.column_stack([with_gaps(rows[:, 0], share, 1), rows[:, 1:]])

@@ -41,7 +41,7 @@ def gap_groups(gaps: Mask) -> Iterator[GapGroup]:
             order = np.lexsort(bits.T)
             group, bits = group[order], bits[order]
             is_new[1:] = (bits[1:] != bits[:-1]).any(axis=1)
-        step = max(1, _BLOCK_CELLS // count**2)
+        step = max(1, _BLOCK_CELLS // int(count) ** 2)
         is_new[::step] = True
         for start in range(0, len(group), step):
             rows, firsts = group[start : start + step], is_new[start : start + step]
@@ -60,10 +60,11 @@ def precision_of(moments: Moments, observed: Array | None = None) -> tuple[Array
     units = np.where(roots > 0, roots, 1.0)
     correlation = scatter / units / units[:, None]
     n_rows = max(moments.effective_rows, 1)
-    noise = _noise(correlation, np.ones(width) if observed is None else observed, n_rows)
-    # Few rows hold all their noise in few directions. With a smaller ridge than those have, each
-    # row would explain its own imputed values, whatever they were.
-    ridge = noise * max(1, 2 * width / n_rows)
+    shares = np.ones(width) if observed is None else observed
+    noise = _noise(correlation, shares, n_rows)
+    # A column with few values needs the ridge on the others, which it is regressed on. And few rows
+    # hold all their noise in few directions: with less, each would explain its own imputed values.
+    ridge = (shares > 0) * noise.max() * max(1, 2 * width / n_rows)
     np.fill_diagonal(correlation, 1 + _LEAST_RIDGE + ridge)
     deviations = roots / np.sqrt(moments.total_weight or 1)
     return np.asarray(np.linalg.inv(correlation), np.float64), deviations, ridge - noise
@@ -75,7 +76,8 @@ def _noise(correlation: Array, shares: Array, n_rows: float) -> Array:
     if not ((shares > 0) & (resolved < width)).any():
         return np.zeros(width)
     tails = np.maximum(np.linalg.eigvalsh(correlation), 0).cumsum()[::-1] / width
-    return shares * np.interp(resolved, np.arange(width + 1), np.append(tails, 0))
+    noise: Array = shares * np.interp(resolved, np.arange(width + 1), np.append(tails, 0))
+    return noise
 
 
 def balance(precision: Array) -> tuple[Array, Array]:

@@ -105,6 +105,8 @@ class Summarizer:
 
 
 def _joined(batches: list[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
     rows = np.concatenate([batch.rows for batch in batches], dtype=np.float64)
     if all(batch.weights is None for batch in batches):
         return Batch(rows)

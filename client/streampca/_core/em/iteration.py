@@ -7,6 +7,7 @@ import numpy as np
 
 from streampca._core.arrays import Array, Floats, Mask
 from streampca._core.em.expectation import Gaussian, IncompleteMoments, IncompleteRows
+from streampca._core.gaps import has_gaps
 from streampca._core.lapack import is_positive_definite
 from streampca._core.state import Batch, DenseScatter, Moments, merge, summarize
 from streampca._core.state.calibration_rows import CalibrationRows
@@ -27,7 +28,7 @@ def converged(
     """
     gaps = np.isnan(rows)
     each = np.ones(len(rows)) if weights is None else weights
-    is_whole, seen = ~gaps.any(axis=1), each @ ~gaps
+    is_whole, seen = ~has_gaps(rows), each @ ~gaps
     start = _start(rows, each, seen, earlier.moments if earlier else None)
     observed = seen + (earlier.moments.total_weight * (1 - earlier.missing) if earlier else 0)
     observed = np.where(seen > 0, observed / (start.total_weight or 1), 0)

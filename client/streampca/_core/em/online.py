@@ -37,6 +37,8 @@ _PERIODS = 8
 def split(prior: Moments, batch: Batch, options: Options) -> list[Batch]:
     """The parts of a batch, to be learned one after another."""
     cuts, n_rows = [], batch.n_samples
+    if n_rows == 1:
+        return [batch]
     if not np.isnan(batch.rows.sum()):
         # So that it makes no difference whether a few complete rows come together or apart.
         period = _schedule(prior, options)[1]
@@ -69,7 +71,7 @@ def learn(prior: Moments, batch: Batch, options: Options) -> tuple[Moments, Mome
         own = summarize(batch, options)
     else:
         if model is None and is_small:
-            model = Gaussian(prior, is_seen.astype(np.float64))
+            model = Gaussian(prior, np.where(is_seen, 1.0, 0.0))
         elif model is None:
             fixed = _held_fixed(_faded(prior, len(rows), options))
             model = converged(rows, weights, fixed, _TOLERANCE)[1]
@@ -77,7 +79,9 @@ def learn(prior: Moments, batch: Batch, options: Options) -> tuple[Moments, Mome
         own = replace(own, calibration_rows=calibration_rows.choose(rows, weights, options))
 
     def unseen_as_nan(moments: Moments) -> Moments:
-        return replace(moments, mean=np.where(is_unknown & ~is_seen, np.nan, moments.mean))
+        if not (is_unseen := is_unknown & ~is_seen).any():
+            return moments
+        return replace(moments, mean=np.where(is_unseen, np.nan, moments.mean))
 
     if revised is None:
         return unseen_as_nan(own), None
