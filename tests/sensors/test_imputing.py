@@ -1,5 +1,6 @@
 """Imputing converges, on every route and by any batching, to what a plain EM finds."""
 
+import queue
 import uuid
 
 import numpy as np
@@ -151,23 +152,23 @@ def test_a_learning_monitor_converges_too(pca, model_id, likeliest):
     assert mismatch(covariance_of(pca, model_id), likeliest) < 0.1
 
 
-def test_revising_earlier_rows_loses_none_of_another_writer(pca, model_id):
-    parts = np.split(SPARSE[:900], 9)
-    pca.fit(model_id, parts[0], missing="impute")
-    with pca.monitor(model_id, learn=True) as monitor:
-        learned = [np.ones(100, bool)]
-        for own, other in zip(parts[1::2], parts[2::2], strict=True):
-            learned += [~monitor.score(own).withheld, learned[0]]
-            pca.partial_fit(model_id, other)
-        learned.append(~monitor.score(SPARSE[900:1000]).withheld)
-    rows = WHOLE[:1000][np.concatenate(learned), 1:]
-    assert pca.get_model(model_id).n_samples == len(rows)
-    assert_allclose(pca.get_covariance(model_id)[1:, 1:], np.cov(rows.T), rtol=1e-10)
+def test_revising_earlier_rows_loses_none_of_another_writer(pca, stub, model_id):
+    first, other, last = np.split(SPARSE[:300], 3)
+    pca.fit(model_id, first, missing="impute")
+    requests = queue.SimpleQueue()
+    requests.put(pb.PartialFitStreamRequest(**header(model_id)))
+    replies = stub.PartialFitStream(iter(requests.get, None), timeout=60)
+    next(replies)
+    pca.partial_fit(model_id, other)
+    requests.put(pb.PartialFitStreamRequest(chunk={"rows": matrix(last)}))
+    requests.put(None)
+    assert [reply.n_samples for reply in replies] == [300]
+    assert_allclose(pca.get_covariance(model_id)[1:, 1:], np.cov(WHOLE[:300, 1:].T), rtol=1e-10)
 
 
 @pytest.mark.parametrize(
     ("shape", "share", "size"),
-    [((60, 400), 0.1, 60), ((30, 100), 0.3, 30), ((40, 100), 0.1, 10), ((40, 100), 0.1, 1)],
+    [((60, 400), 0.1, 60), ((30, 100), 0.3, 30), ((40, 100), 0.1, 10), ((40, 200), 0.1, 1)],
 )
 def test_wide_rows_keep_their_rank(pca, model_id, shape, share, size):
     whole = factors(*shape, 3, 0.1)

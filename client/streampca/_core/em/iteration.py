@@ -14,6 +14,8 @@ from streampca._core.state.calibration_rows import CalibrationRows
 
 # With too few values the likelihood has no maximum, and EM would go on for ever.
 _MAX_CYCLES = 50
+# The sampling error of wide data is so large that any step would look like the last.
+_LOOSEST_TOLERANCE = 0.05
 # An extrapolation changes no direction's variance by more than this factor.
 _MOST_CHANGE = 4.0
 
@@ -82,7 +84,8 @@ def _squarem(
     tolerance: float,
 ) -> tuple[Moments, Gaussian]:
     """Each cycle takes two steps, goes on as they point, and takes a third to settle."""
-    tolerance *= now.n_features / np.sqrt(max(now.effective_rows, 1))
+    sampling_error = now.n_features / np.sqrt(max(now.effective_rows, 1))
+    tolerance = min(tolerance * sampling_error, _LOOSEST_TOLERANCE)
     is_seen = observed > 0
     # How many times its first step EM has to go in the slowest direction met so far.
     slowest = 1 / observed[is_seen].min(initial=1)
