@@ -168,7 +168,7 @@ def test_revising_earlier_rows_loses_none_of_another_writer(pca, stub, model_id)
 
 @pytest.mark.parametrize(
     ("shape", "share", "size"),
-    [((60, 400), 0.1, 60), ((30, 100), 0.3, 30), ((40, 100), 0.1, 10), ((40, 200), 0.1, 1)],
+    [((60, 400), 0.1, 60), ((30, 100), 0.3, 30), ((40, 100), 0.1, 10), ((60, 400), 0.1, 1)],
 )
 def test_wide_rows_keep_their_rank(pca, model_id, shape, share, size):
     whole = factors(*shape, 3, 0.1)
