@@ -69,7 +69,6 @@ def _held_out(moments: Moments, options: Options, basis: Basis, slow: Array) -> 
         order = np.random.default_rng(0).permutation(len(rows))
         rows, weights, is_ordinary = rows[order], weights[order], is_ordinary[order]
     centred = basis.centred(rows) - moments.mean_remainder
-    # Imputed values add nothing, so a row with gaps is scaled up to a whole one.
     seen = np.maximum(1 - np.isnan(rows).sum(axis=1, keepdims=True) / rows.shape[1], 0.5)
     whole = replace(moments, scatter=DenseScatter(moments.scatter.matrix()))
     # Blocks of at most a tenth of the model's rows, so a long history needs only one.
@@ -85,9 +84,17 @@ def _held_out(moments: Moments, options: Options, basis: Basis, slow: Array) -> 
         nulls = zip(basis.nulls, fold.nulls, strict=True)
         factors = [full.mean / less.mean if full and less else 1.0 for full, less in nulls]
         with np.errstate(over="ignore"):
-            statistics = fold.statistics(rows[start:stop]) * factors / seen[start:stop]
+            statistics = fold.statistics(rows[start:stop]) * factors
+            statistics = _as_if_complete(statistics, seen[start:stop], basis)
         found.append(statistics[is_ordinary[start:stop]])
     return np.concatenate(found)
+
+
+def _as_if_complete(statistics: Array, seen: Array, basis: Basis) -> Array:
+    """Imputed values add nothing, so add what keeps a χ² statistic at about the same quantile."""
+    means = np.array([null.mean if null else 0.0 for null in basis.nulls])
+    whole: Array = statistics + (1 - seen) * np.sqrt(statistics / seen) * np.sqrt(means)
+    return whole
 
 
 @np.errstate(over="ignore", invalid="ignore")
