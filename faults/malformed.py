@@ -35,7 +35,7 @@ _REFUSALS = (
 _CONTENTS = {
     table.name: select(*(column for column in table.c if column.name != "data"))
     for table in schema.metadata.sorted_tables
-    if table is not schema.store_format
+    if "checksum" in table.c
 }
 
 

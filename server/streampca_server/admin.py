@@ -7,11 +7,12 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from streampca._core.errors import AlreadyExistsError, Error, NotFoundError
+from streampca._core.errors import AlreadyExistsError, DataLossError, Error, NotFoundError
 from streampca_server.settings import DEFAULT_STORE
-from streampca_server.storage.backup import copy_store
+from streampca_server.storage.backup import CopyResult, copy_store
 from streampca_server.storage.database import is_url, open_database
-from streampca_server.storage.sqlite import Sqlite, sync_directory
+from streampca_server.storage.sqlite import Sqlite
+from streampca_server.storage.sqlite_file import sync
 from streampca_server.usage import RedactingParser
 
 
@@ -27,10 +28,10 @@ def backup(store: str, directory: Path) -> str:
         tempfile.TemporaryDirectory(dir=directory.parent, prefix=".partial-") as aside,
     ):
         with closing(Sqlite(draft := Path(aside, "store"))) as target:
-            count = copy_store(source, target)
+            result = copy_store(source, target)
         draft.rename(directory)
-    sync_directory(directory.parent)
-    return f"backed up {_models(count)} from {source.name} to {directory}"
+    sync(directory.parent)
+    return _report("backed up", result, source.name, str(directory))
 
 
 def restore(store: str, directory: Path) -> str:
@@ -39,11 +40,17 @@ def restore(store: str, directory: Path) -> str:
         closing(Sqlite(directory, create=False)) as source,
         closing(open_database(store)) as target,
     ):
-        return f"restored {_models(copy_store(source, target))} from {directory} to {target.name}"
+        return _report("restored", copy_store(source, target), str(directory), target.name)
 
 
-def _models(count: int) -> str:
-    return "1 model" if count == 1 else f"{count:,} models"
+def _report(verb: str, result: CopyResult, source: str, target: str) -> str:
+    """Raises if the source is damaged, so that no script takes the copy for a whole one."""
+    models = "1 model" if result.n_models == 1 else f"{result.n_models:,} models"
+    done = f"{verb} {models} from {source} to {target}"
+    if result.losses:
+        lines = [f"{done}, but found damage", *result.losses]
+        raise DataLossError("\n  ".join(lines), "STORE_DAMAGED")
+    return done
 
 
 def _directory(text: str) -> Path:

@@ -28,15 +28,17 @@ def command(*arguments):
 
 
 def contents(store):
+    """Without what each copy has of its own: the numbers that it retires, under the empty ID."""
     with closing(open_database(str(store))) as database, database.reading() as db:
         rows = {t.name: sorted(db.rows(t.select(), {})) for t in schema.metadata.sorted_tables}
-    # Each copy retires numbers of its own, under the empty ID.
-    return rows | {"retired": [row for row in rows["retired"] if row[0]]}
+    rows["models"] = [row[:-2] for row in rows["models"]]
+    rows["tombstones"] = [row for row in rows["tombstones"] if row[0]]
+    return rows | {"manifest": [row for row in rows["manifest"] if row[1]]}
 
 
 @pytest.fixture
 def saved(tmp_path):
-    return shutil.copytree(sample.KEPT / f"format-{schema.FORMAT_VERSION}", tmp_path / "saved")
+    return shutil.copytree(sample.KEPT / "format-1", tmp_path / "saved")
 
 
 def test_a_store_moves_to_postgres_and_back(start_server, cluster, tmp_path):
@@ -111,24 +113,31 @@ def test_a_restored_store_never_repeats_a_lost_revision(start_server, store, tmp
 @pytest.mark.parametrize("is_deleted", [False, True], ids=["has a model", "had a model"])
 def test_a_used_store_is_not_restored_into(saved, store, database, is_deleted):
     with database.writing(["m"]) as db:
-        row = models.create(db, "m", "", 0.0)
+        models.create(db, "m", "", 0.0)
         if is_deleted:
-            models.delete(db, row)
+            models.delete(db, "m")
     before = contents(store)
     with pytest.raises(AlreadyExistsError, match="has been used"):
         restore(store, saved)
     assert contents(store) == before
 
 
-def test_a_corrupt_record_stops_a_copy_and_leaves_nothing(saved, store, tmp_path):
+def test_a_copy_of_a_damaged_store_has_the_healthy_models_and_names_the_rest(
+    saved, store, tmp_path
+):
     with closing(sqlite3.connect(saved / "streampca.db")) as db, db:
         db.execute("UPDATE records SET data = zeroblob(99) WHERE model_id = 'wide'")
-    with pytest.raises(DataLossError, match="wide"):
+    with pytest.raises(DataLossError, match="left out: model 'wide'"):
         restore(store, saved)
-    assert [name for name, rows in contents(store).items() if rows] == ["store_format"]
-    with pytest.raises(DataLossError, match="wide"):
-        backup(str(saved), tmp_path / "backup")
-    assert list(tmp_path.iterdir()) == [saved]
+    done = command("backup", tmp_path / "backup", "--store", saved)
+    assert done.returncode == 1
+    summary, loss = done.stderr.splitlines()
+    assert "backed up 5 models" in summary
+    assert "left out: model 'wide'" in loss
+    copied = contents(store)
+    assert copied == contents(tmp_path / "backup")
+    assert len(copied["models"]) == 5
+    assert not any("wide" in row for rows in copied.values() for row in rows)
 
 
 def test_nothing_is_copied_from_where_there_is_no_store(store, tmp_path):

@@ -78,9 +78,9 @@ def test_a_newer_format_is_refused_without_folding_in_its_log(database, tmp_path
         lambda data: b"",
         lambda data: data[: len(data) // 2],
         lambda data: data[:-5000],
-        lambda data: data[:-16384] + bytes(16384),
+        lambda data: data[:100] + bytes(16284) + data[16384:],
     ],
-    ids=["garbage", "empty", "halved", "last page cut", "last page zeroed"],
+    ids=["garbage", "empty", "halved", "last page cut", "schema zeroed"],
 )
 def test_a_damaged_file_is_refused(database, damage):
     database.write_bytes(damage(database.read_bytes()))

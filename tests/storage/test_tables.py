@@ -38,8 +38,8 @@ def test_large_counts_and_times_come_back_unchanged(database):
     with database.writing(["m"]) as db:
         row = models.create(db, "m", "", 0.0)
         for _ in range(10):  # The driver prepares a statement that repeats, for the types it saw.
-            models.update(db, "m", revision=1, n_samples=1, updated_at=1.0)
-        models.update(db, "m", **values)
+            models.update(db, row, revision=1, n_samples=1, updated_at=1.0)
+        models.update(db, row, **values)
     assert database.quick_read(lambda db: models.get(db, "m")) == row._replace(**values)
 
 
@@ -58,12 +58,11 @@ def test_a_record_comes_back_bit_for_bit_or_is_data_loss(database, size):
 def test_a_delete_spares_other_models_and_keeps_the_last_revision(database):
     with database.writing(["m", "n"]) as db:
         for model_id in "mn":
-            models.create(db, model_id, "", 0.0)
-            models.update(db, model_id, revision=5)
+            models.update(db, models.create(db, model_id, "", 0.0), revision=5)
             records.put(db, model_id, RecordKind.SNAPSHOT, 5, {})
             served.add(db, model_id, 5, fitted=True)
             served.add_tag(db, model_id, "t", 5)
-        models.delete(db, models.get(db, "m"))
+        models.delete(db, "m")
         assert models.create(db, "m", "", 0.0).revision == 5
         for model_id, kept in ("m", []), ("n", [5]):
             assert list(records.revisions(db, model_id, RecordKind.SNAPSHOT)) == kept
@@ -90,7 +89,7 @@ def test_a_read_sees_one_instant(database, how):
     def advance_between_two_looks(db):
         before = models.get(db, "m").revision
         with database.writing(["m"]) as other:
-            models.update(other, "m", revision=before + 1)
+            models.update(other, models.get(other, "m"), revision=before + 1)
         return models.get(db, "m").revision - before
 
     with database.writing(["m"]) as db:
@@ -109,7 +108,8 @@ def test_writers_of_the_same_models_take_turns_and_never_deadlock(database):
     def count(model_ids):
         for _ in range(25):
             with database.writing(model_ids) as db:
-                models.update(db, "m", revision=models.get(db, "m").revision + 1)
+                row = models.get(db, "m")
+                models.update(db, row, revision=row.revision + 1)
 
     race(count, [["m"], ["m", "n"], ["n", "m"], None])
     assert database.quick_read(lambda db: models.get(db, "m")).revision == 100

@@ -50,10 +50,16 @@ class Catalogue:
         return await self._store.quick_read(load)
 
     async def page(self, after: str, prefix: str, size: int) -> list[CatalogueEntry]:
+        """A damaged model is left out, so that the others can still be listed."""
+
         def load(db: Transaction) -> list[CatalogueEntry]:
-            rows = models.page(db, after, prefix, size)
-            tags = served.tags_between(db, after, rows[-1].id if rows else after)
-            return [CatalogueEntry(row, tags[row.id]) for row in rows]
+            entries: list[CatalogueEntry] = []
+            last = after
+            while rows := models.page(db, last, prefix, size - len(entries)):
+                last = rows[-1].id
+                tags, damaged = served.tags_between(db, rows[0].id, last)
+                entries += [CatalogueEntry(r, tags[r.id]) for r in rows if r.id not in damaged]
+            return entries
 
         return await self._store.read(load)
 
@@ -61,8 +67,7 @@ class Catalogue:
         check_name("model ID", model_id)
 
         def remove(db: Transaction) -> int:
-            row = models.get(db, model_id)
-            models.delete(db, row)
+            row = models.delete(db, model_id)
             receipts.delete_kind(db, model_id, idempotency.PRODUCER)
             self._cache.discard(Snapshot, (model_id, row.last_served))
             self._cache.discard(ModelState, model_id)

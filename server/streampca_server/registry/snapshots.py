@@ -16,6 +16,7 @@ from streampca._core.solver import signs
 from streampca._core.solver.decomposition import Decomposition
 from streampca_server.registry import update_log
 from streampca_server.storage import models, records, served
+from streampca_server.storage.checked_table import damaged
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.records import RecordKind
 from streampca_server.storage.transaction import Transaction
@@ -77,7 +78,7 @@ def following(previous: Snapshot, revision: int, found: Decomposition) -> Snapsh
 def load(db: Transaction, model_id: str, revision: int) -> Snapshot:
     record = records.find(db, model_id, RecordKind.SNAPSHOT, revision)
     if record is None and served.has(db, model_id, revision):
-        raise records.damaged(model_id, f"its snapshot at revision {revision} is missing")
+        raise damaged(model_id, f"its snapshot at revision {revision} is missing")
     if record is None:
         raise not_kept(model_id, revision, models.get(db, model_id).revision)
     found = Decomposition(**{name: record[name] for name in _STORED_NAMES})
@@ -95,7 +96,7 @@ def add(db: Transaction, row: ModelRow, snapshot: Snapshot, *, fitted: bool) -> 
     total = row.served_bytes + min(max(snapshot.stored_bytes, _SMALLEST_COUNTED), _LARGEST_COUNTED)
     older, newest = sorted([revision, row.last_served])
     oldest = min(row.first_served or revision, revision)
-    models.update(db, row.id, first_served=oldest, last_served=newest, served_bytes=total)
+    models.update(db, row, first_served=oldest, last_served=newest, served_bytes=total)
     served.release(db, row.id, older, total, time.time())
     for spent in served.released_before_bytes(db, row.id, total - RETENTION_BYTES):
         _drop(db, row.id, spent)
@@ -115,7 +116,7 @@ def delete(db: Transaction, model_id: str, revision: int) -> int:
             f"revision {revision} of model {quote(model_id)} {why}", "REVISION_IN_USE"
         )
     _drop(db, model_id, revision)
-    update_log.drop_spare_checkpoints(db, model_id, row.checkpoint)
+    update_log.drop_if_spare(db, model_id, revision, row.checkpoint)
     return revision
 
 
@@ -163,9 +164,9 @@ def _row_that_keeps(db: Transaction, model_id: str, revision: int) -> ModelRow:
 def _release(db: Transaction, row: ModelRow, revision: int) -> None:
     if revision != row.last_served:
         served.release(db, row.id, revision, row.served_bytes, time.time())
-    update_log.drop_spare_checkpoints(db, row.id, row.checkpoint)
+    update_log.drop_if_spare(db, row.id, revision, row.checkpoint)
 
 
 def _drop(db: Transaction, model_id: str, revision: int) -> None:
     served.delete(db, model_id, revision)
-    records.delete(db, model_id, RecordKind.SNAPSHOT, revision, revision)
+    records.delete(db, model_id, RecordKind.SNAPSHOT, revision)

@@ -14,6 +14,7 @@ from streampca._core.state.calibration_rows import recent_capacity
 from streampca._core.state.encoding import decode, encode
 from streampca_server import blas_threads
 from streampca_server.storage import models, records, series, served
+from streampca_server.storage.checked_table import damaged
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.records import RecordKind
 from streampca_server.storage.transaction import Transaction
@@ -41,7 +42,7 @@ def load(db: Transaction, row: ModelRow, known: ModelState | None) -> ModelState
     if known is None or not row.checkpoint <= known.revision <= row.revision:
         known = load_checkpoint(db, row.id, row.checkpoint, definition)
     if known is None:
-        raise records.damaged(row.id, "its checkpoint is missing")
+        raise damaged(row.id, "its checkpoint is missing")
     if known.revision == row.revision:
         return known
     updates = records.read(db, row.id, RecordKind.UPDATE, known.revision + 1, row.revision)
@@ -53,7 +54,7 @@ def load(db: Transaction, row: ModelRow, known: ModelState | None) -> ModelState
             total.add(decode(record))
         moments = total.take()
     if (found := moments.n_samples) != row.n_samples:
-        raise records.damaged(row.id, f"{found:,} of its {row.n_samples:,} rows remain")
+        raise damaged(row.id, f"{found:,} of its {row.n_samples:,} rows remain")
     return ModelState(row.id, row.revision, definition, moments)
 
 
@@ -87,7 +88,7 @@ def extend(db: Transaction, row: ModelRow, batches: Sequence[Data]) -> float:
         log_cost += data.nbytes + _UPDATE_OVERHEAD
         records.put(db, row.id, RecordKind.UPDATE, revision, encode(data))
     position = {"revision": revision, "n_samples": n_samples, "updated_at": time.time()}
-    models.update(db, row.id, checkpoint=checkpoint, log_cost=log_cost, **position)
+    models.update(db, row, checkpoint=checkpoint, log_cost=log_cost, **position)
     # The budget grows with the checkpoint, so a large one is never rewritten for a small batch.
     width = definition.n_features
     size = state_bytes(n_samples, width) + 8 * width * min(n_samples, recent_capacity(width))
@@ -100,7 +101,7 @@ def restart(db: Transaction, model_id: str, definition: Definition, moments: Mom
     row = models.find(db, model_id) or models.create(db, model_id, text, now)
     revision = row.last_used + 1
     position = {"revision": revision, "n_samples": moments.n_samples, "updated_at": now}
-    models.update(db, model_id, origin=revision, definition=text, **position)
+    models.update(db, row, origin=revision, definition=text, **position)
     series.delete_all(db, model_id)
     checkpoint(db, ModelState(model_id, revision, definition, moments), row.log_cost)
     return models.get(db, model_id)
@@ -111,26 +112,22 @@ def checkpoint(db: Transaction, state: ModelState, folded_cost: int) -> None:
     row = models.find(db, state.model_id)
     if row is None or state.revision <= row.checkpoint:
         return
-    records.delete(db, row.id, RecordKind.UPDATE, 0, state.revision)
+    records.delete_updates(db, row.id, state.revision)
     remaining = max(0, row.log_cost - folded_cost)
-    models.update(db, row.id, checkpoint=state.revision, log_cost=remaining)
-    drop_spare_checkpoints(db, row.id, state.revision)
+    models.update(db, row, checkpoint=state.revision, log_cost=remaining)
+    drop_if_spare(db, row.id, row.checkpoint, state.revision)
     keep(db, state)
 
 
 def keep(db: Transaction, state: ModelState) -> None:
     """Store the moments of a revision, if they are not stored yet."""
-    if state.revision not in records.revisions(db, state.model_id, RecordKind.CHECKPOINT):
+    if not records.has(db, state.model_id, RecordKind.CHECKPOINT, state.revision):
         records.put(
             db, state.model_id, RecordKind.CHECKPOINT, state.revision, encode(state.moments)
         )
 
 
-def drop_spare_checkpoints(db: Transaction, model_id: str, current: int) -> None:
-    needed = {
-        current,
-        *served.tags_of(db, model_id).values(),
-        *served.fitted_revisions(db, model_id),
-    }
-    for revision in records.revisions(db, model_id, RecordKind.CHECKPOINT) - needed:
-        records.delete(db, model_id, RecordKind.CHECKPOINT, revision, revision)
+def drop_if_spare(db: Transaction, model_id: str, revision: int, current: int) -> None:
+    """Drop the checkpoint of a revision, unless it is the current one, fitted or tagged."""
+    if revision not in (0, current) and not served.is_fitted_or_tagged(db, model_id, revision):
+        records.delete(db, model_id, RecordKind.CHECKPOINT, revision)

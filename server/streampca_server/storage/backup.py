@@ -1,55 +1,103 @@
-"""A whole store copied into an empty one, of either kind, while servers go on using the source."""
+"""A whole store copied into an empty one, of either kind, while servers go on using the source.
 
-import time
-from collections.abc import Iterator
-from typing import Any
+It is copied model by model, so that damage costs only the models that it touches.
+"""
 
-from sqlalchemy import Boolean, Table, bindparam, select, tuple_
-from xxhash import xxh3_64_digest
+from dataclasses import dataclass, field
 
-from streampca._core.errors import AlreadyExistsError
+from sqlalchemy import select
+
+from streampca._core.errors import AlreadyExistsError, DataLossError, quote
+from streampca._core.state.encoding import decode
+from streampca_server.storage import models, records, schema, served
+from streampca_server.storage.checked_table import CheckedTable, checked, damaged
 from streampca_server.storage.database import Database
-from streampca_server.storage.models import retire_up_to
-from streampca_server.storage.records import damaged
-from streampca_server.storage.schema import metadata, models, retired, store_format
-from streampca_server.storage.transaction import Transaction, key
-
-# A row holds at most 1 MiB.
-_PAGE_ROWS = 64
+from streampca_server.storage.records import RecordKind
+from streampca_server.storage.salvage import Source, attempt
+from streampca_server.storage.transaction import Transaction
 
 
-def copy_store(source: Database, target: Database) -> int:
-    """Copy one instant of the source in one transaction, and return the number of models."""
-    with source.reading() as old, target.writing(None) as new:
+@dataclass
+class CopyResult:
+    n_models: int = 0
+    # A line for each damaged model.
+    losses: list[str] = field(default_factory=list)
+
+
+def copy_store(source: Database, target: Database) -> CopyResult:
+    """Copy one instant of the source in one transaction."""
+    result = CopyResult()
+    with source.reading() as db, target.writing(None) as new:
         # A store that has deleted models still owes their IDs fresh revision numbers.
-        if any(new.rows(select(table).limit(1), {}) for table in (models, retired)):
+        if any(new.rows(select(t).limit(1), {}) for t in (schema.models, schema.tombstones)):
             raise AlreadyExistsError(f"the store {target.name} has been used; name an empty one")
-        counts = {t: _copy(t, old, new) for t in metadata.sorted_tables if t is not store_format}
-        # The source may go on to use numbers that the copy never hears of, though not one a
-        # microsecond. Giving them out again would invert old scores with other components.
-        retire_up_to(new, int(time.time()) * 1_000_000)
-    return counts[models]
+        old = Source(db)
+        for model_id in old.model_ids():
+            try:
+                with attempt(new):
+                    lost = _copy_model(old, new, model_id)
+            except DataLossError as error:
+                result.losses.append(f"left out: {error}")
+                continue
+            result.n_models += models.find(new, model_id) is not None
+            if lost:
+                result.losses.append(
+                    f"copied in part: model {quote(model_id)} lost rows of: {', '.join(lost)}"
+                )
+        # The source may go on to use numbers that the copy never hears of. Giving them out again
+        # would invert old scores with other components.
+        models.retire_up_to(new, models.beyond_every_revision())
+    return result
 
 
-def _copy(table: Table, old: Transaction, new: Transaction) -> int:
-    insert, count = table.insert(), 0
-    switches = [column.name for column in table.c if isinstance(column.type, Boolean)]
-    for row in _rows(table, old):
-        if "checksum" in row and xxh3_64_digest(row["data"]) != row["checksum"]:
-            raise damaged(row["model_id"], f"a row of its {table.name} is corrupt")
-        new.run(insert, row | {name: bool(row[name]) for name in switches})
-        count += 1
-    return count
+def _copy_model(old: Source, new: Transaction, model_id: str) -> list[str]:
+    """Returns the tables in which it lost rows. Raises if its numbers depend on one of those."""
+    lost = [table.name for table in old.tables if not _copy_rows(old, new, table, model_id)]
+    for table in (schema.models, schema.records):
+        if table.name in lost:
+            raise checked(table).damaged(model_id)
+    if row := models.find(new, model_id):
+        _check_state(new, row)
+    elif checked(schema.records).entries(new, model_id):
+        raise checked(schema.models).damaged(model_id)
+    if schema.served.name in lost:
+        for revision in records.revisions(new, model_id, RecordKind.SNAPSHOT):
+            if not served.has(new, model_id, revision):
+                served.add(new, model_id, revision, fitted=False)
+    # The copy retires more numbers than any tombstone does.
+    return [name for name in lost if name != schema.tombstones.name]
 
 
-def _rows(table: Table, db: Transaction) -> Iterator[dict[str, Any]]:
-    keys = list(table.primary_key)
-    query = select(table).order_by(*keys).limit(_PAGE_ROWS)
-    following = query.where(
-        tuple_(*keys) > tuple_(*(bindparam(f"_{k.name}", type_=k.type) for k in keys))
+def _copy_rows(old: Source, new: Transaction, table: CheckedTable, model_id: str) -> bool:
+    """Copy a model's sound rows, and return whether they are all that it had."""
+    n_listed = old.count_listed(table, model_id)
+    copied: set[str] = set()
+    for scan in (False, True):
+        is_clean = True
+        try:
+            for batch in old.batches(table, model_id, scan=scan):
+                sound = [row for row in batch if row[0] == model_id and table.is_sound(row)]
+                is_clean &= len(sound) == len(batch)
+                fresh = {e: row for row in sound if (e := table.entry_of(row)) not in copied}
+                table.insert_stored(new, list(fresh.values()))
+                copied.update(fresh)
+        except DataLossError:
+            is_clean = False
+        is_whole = len(table.entries(new, model_id)) >= n_listed if n_listed else True
+        if is_whole and is_clean:
+            return True
+    return is_whole and n_listed is not None
+
+
+def _check_state(db: Transaction, row: models.ModelRow) -> None:
+    """The manifest does not list the log, so its rows are counted."""
+    found = sum(
+        decode(record).n_samples
+        for span in (
+            (RecordKind.CHECKPOINT, row.checkpoint, row.checkpoint),
+            (RecordKind.UPDATE, row.checkpoint + 1, row.revision),
+        )
+        for record in records.read(db, row.id, *span)
     )
-    page = db.rows(query, {})
-    while page:
-        rows = [dict(zip(table.c.keys(), values, strict=True)) for values in page]
-        yield from rows
-        page = db.rows(following, key(**{column.name: rows[-1][column.name] for column in keys}))
+    if found != row.n_samples:
+        raise damaged(row.id, f"{found:,} of its {row.n_samples:,} rows remain")

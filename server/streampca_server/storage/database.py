@@ -39,7 +39,7 @@ def is_url(location: str) -> bool:
 
 
 def open_database(location: str, *, create: bool = True) -> Database:
-    """A directory, or a postgresql:// URL."""
+    """A directory, or a postgresql:// URL. Without `create` it is only read, and not migrated."""
     if not is_url(location):
         return Sqlite(Path(location).expanduser(), create=create)
     # Imported here because its driver is an extra.

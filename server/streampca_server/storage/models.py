@@ -1,34 +1,25 @@
 """The `models` table: one row that says where each model stands."""
 
-from typing import NamedTuple
+import time
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, func
 
-from streampca._core.errors import NotFoundError, quote
-from streampca_server.storage.schema import models, records, retired, series, served, tags
-from streampca_server.storage.transaction import Transaction, key, keyed
+from streampca._core.errors import DataLossError, NotFoundError, quote
+from streampca_server.storage.checked_table import checked, checked_tables
+from streampca_server.storage.schema import models, receipts, series, tombstones
+from streampca_server.storage.transaction import Transaction, key
 
-# No model has this ID. It retires numbers for every model of a store that is a copy.
+# No model has this ID. Its tombstone retires numbers for every model of a store that is a copy.
 _ALL = ""
-_FLOOR = select(func.coalesce(func.max(retired.c.revision), 0)).where(retired.c.model_id == _ALL)
-_ROWS = select(models, _FLOOR.scalar_subquery())
-_GET = _ROWS.where(keyed(models, "id"))
-_INSERT = models.insert()
-_UPDATE = models.update().where(keyed(models, "id"))
+_MODELS, _TOMBSTONES = checked(models), checked(tombstones)
 _PAGE = (
-    _ROWS.where(models.c.id > bindparam("_after"), models.c.id >= bindparam("_prefix"))
+    _MODELS.select.where(models.c.id > bindparam("_after"), models.c.id >= bindparam("_prefix"))
     # Not LIKE, which SQLite matches without regard to case.
     .where(func.substr(models.c.id, 1, bindparam("_length")) == bindparam("_prefix"))
     .order_by(models.c.id)
     .limit(bindparam("_size"))
 )
-_DELETE = [
-    *(t.delete().where(t.c.model_id == bindparam("_id")) for t in (records, series, served, tags)),
-    models.delete().where(keyed(models, "id")),
-]
-_SERIES_NAMES = select(series.c.name).where(keyed(series, "model_id")).order_by(series.c.name)
-_RETIRE = retired.insert()
-_REVIVE = retired.delete().where(keyed(retired, "model_id")).returning(retired.c.revision)
 
 
 class ModelRow(NamedTuple):
@@ -53,8 +44,8 @@ class ModelRow(NamedTuple):
 
 
 def find(db: Transaction, model_id: str) -> ModelRow | None:
-    row = db.row(_GET, key(id=model_id))
-    return None if row is None else ModelRow(*row)
+    row = _MODELS.find(db, model_id)
+    return None if row is None else ModelRow._make(row)
 
 
 def get(db: Transaction, model_id: str) -> ModelRow:
@@ -69,34 +60,68 @@ def not_found(model_id: str) -> NotFoundError:
 
 def create(db: Transaction, model_id: str, definition: str, now: float) -> ModelRow:
     """An empty model, standing at the last revision that its ID has had."""
-    (last,) = db.row(_REVIVE, key(model_id=model_id)) or (0,)
-    (floor,) = db.row(_FLOOR, {})
-    last = max(last, floor)
+    last = max(_retired(db, model_id), _retired(db, _ALL))
+    _TOMBSTONES.delete(db, model_id)
     row = ModelRow(model_id, last, 0, last + 1, 0, 0, 0, 0, 0, now, now, definition)
-    db.run(_INSERT, dict(zip(models.c.keys(), row, strict=False)))
+    _MODELS.insert(db, row)
+    return row
+
+
+def update(db: Transaction, row: ModelRow, **changes: Any) -> None:
+    """`row` must be the model's row as it stands, since the new checksum is made from it."""
+    _MODELS.update(db, row._replace(**changes), changes)
+
+
+def page(db: Transaction, after: str, prefix: str, size: int) -> list[ModelRow]:
+    """Damaged models are left out."""
+    limit = size
+    while True:
+        found = db.rows(_PAGE, key(after=after, prefix=prefix, length=len(prefix), size=limit))
+        rows = [ModelRow._make(stored[:-1]) for stored in found if _MODELS.is_sound(stored)]
+        if len(rows) == size or len(found) < limit:
+            return rows
+        limit += size - len(rows)
+
+
+def series_names(db: Transaction, model_id: str) -> list[str]:
+    return sorted(entry[:-1] for entry in checked(series).entries(db, model_id))
+
+
+def delete(db: Transaction, model_id: str) -> ModelRow:
+    """Returns the model's last row, or an empty one if that is damaged."""
+    try:
+        row = get(db, model_id)
+    except DataLossError:
+        row = ModelRow(model_id, beyond_every_revision(), 0, 0, 0, 0, 0, 0, 0, 0.0, 0.0, "")
+    for each in checked_tables():
+        if each.table is receipts:  # They outlive their model.
+            each.forget_damage(db, model_id)
+        else:
+            each.delete(db, model_id)
+    _TOMBSTONES.insert(db, (model_id, row.revision))
+    db.needs_erasure = True
     return row
 
 
 def retire_up_to(db: Transaction, revision: int) -> None:
     """Make every model's next revision, and every new model's first, come after this number."""
-    (earlier,) = db.row(_REVIVE, key(model_id=_ALL)) or (0,)
-    db.run(_RETIRE, {"model_id": _ALL, "revision": max(revision, earlier)})
+    floor, after = max(revision, _retired(db, _ALL)), ""
+    if floor:
+        _TOMBSTONES.put(db, (_ALL, floor))
+    while floor and (rows := page(db, after, "", 1000)):
+        for row in rows:
+            update(db, row, floor=floor)
+        after = rows[-1].id
 
 
-def update(db: Transaction, model_id: str, **changes: object) -> None:
-    db.run(_UPDATE, key(id=model_id) | changes)
+def beyond_every_revision() -> int:
+    """The time in microseconds, since no model makes more than one revision in each."""
+    return int(time.time() * 1_000_000)
 
 
-def page(db: Transaction, after: str, prefix: str, size: int) -> list[ModelRow]:
-    values = key(after=after, prefix=prefix, length=len(prefix), size=size)
-    return [ModelRow(*row) for row in db.rows(_PAGE, values)]
-
-
-def series_names(db: Transaction, model_id: str) -> list[str]:
-    return db.column(_SERIES_NAMES, key(model_id=model_id))
-
-
-def delete(db: Transaction, row: ModelRow) -> None:
-    for statement in _DELETE:
-        db.run(statement, key(id=row.id))
-    db.run(_RETIRE, {"model_id": row.id, "revision": row.revision})
+def _retired(db: Transaction, model_id: str) -> int:
+    try:
+        row = _TOMBSTONES.find(db, model_id)
+    except DataLossError:
+        return beyond_every_revision()
+    return row[1] if row else 0

@@ -9,9 +9,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
-from sqlalchemy import ClauseElement, func, select, text
+from sqlalchemy import text
 from sqlalchemy.dialects.postgresql import psycopg as psycopg_dialect
-from sqlalchemy.schema import CreateIndex, CreateTable
 from xxhash import xxh32_intdigest
 
 from streampca._core.errors import (
@@ -24,7 +23,7 @@ from streampca._core.errors import (
     UnavailableError,
 )
 from streampca._core.extras import needs_extra
-from streampca_server.storage.schema import FORMAT_VERSION, check_format, metadata, store_format
+from streampca_server.storage import migration
 from streampca_server.storage.transaction import OneStatement, SecondStatementError, Transaction
 
 with needs_extra("postgres"):
@@ -118,27 +117,17 @@ class Postgres:
                 raise FailedPreconditionError(
                     f"{self.name} has the encoding {encoding}, and model IDs need UTF8"
                 )
-            if self._exists(db):
+            present = set(db.column(_TABLES, {}))
+            if present and (migration.is_current(db, self.name, present) or not create):
                 return
         if not create:
             raise NotFoundError(f"there is no streampca store in {self.name}")
         with self.writing(None) as db:
             # Another server may have got there first.
-            if not self._exists(db):
+            if present := set(db.column(_TABLES, {})):
+                migration.upgrade(db, self.name, present)
+            else:
                 _create(db)
-
-    def _exists(self, db: Transaction) -> bool:
-        """Raises if the store is of another format, or damaged."""
-        present = set(db.column(_TABLES, {}))
-        if store_format.name in present:
-            check_format(self.name, *db.row(select(func.max(store_format.c.version)), {}))
-        if present and (missing := sorted(set(metadata.tables) - present)):
-            raise DataLossError(
-                f"{self.name} is damaged, and was left untouched: its schema {_SCHEMA} "
-                f"lacks the tables {', '.join(missing)}",
-                "STORE_DAMAGED",
-            )
-        return bool(present)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
@@ -184,13 +173,9 @@ def _create(db: Transaction) -> None:
     # A role that may not create schemas can be given an empty one.
     if not db.column(text(f"SELECT 1 FROM pg_namespace WHERE nspname = '{_SCHEMA}'"), {}):
         db.run(text(f"CREATE SCHEMA {_SCHEMA}"), {})
-    for table in metadata.sorted_tables:
-        definitions: list[ClauseElement] = [CreateTable(table), *map(CreateIndex, table.indexes)]
-        for definition in definitions:
-            db.run(text(str(definition.compile(dialect=_DIALECT))), {})
+    migration.create(db)
     # Floats do not compress, and trying costs more than writing them.
     db.run(text("ALTER TABLE records ALTER data SET STORAGE EXTERNAL"), {})
-    db.run(store_format.insert(), {"version": FORMAT_VERSION})
 
 
 def _explain(failure: psycopg.Error, is_lost: bool) -> Error | None:

@@ -2,17 +2,14 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam
 
+from streampca_server.storage.checked_table import Row, checked
 from streampca_server.storage.schema import receipts
-from streampca_server.storage.transaction import Transaction, key, keyed
+from streampca_server.storage.transaction import Transaction
 
-_ONE = keyed(receipts, "model_id", "kind", "name")
-_FIND = select(receipts.c.sequence, receipts.c.revision, receipts.c.n_samples).where(_ONE)
-_UPDATE = receipts.update().where(_ONE)
-_INSERT = receipts.insert()
-_DELETE_KIND = receipts.delete().where(keyed(receipts, "model_id", "kind"))
-_DELETE_EXPIRED = receipts.delete().where(receipts.c.expires_at < bindparam("_now"))
+_RECEIPTS = checked(receipts)
+_EXPIRED = _RECEIPTS.select.where(receipts.c.expires_at < bindparam("_now"))
 
 
 class Receipt(NamedTuple):
@@ -22,22 +19,23 @@ class Receipt(NamedTuple):
 
 
 def find(db: Transaction, model_id: str, kind: str, name: str) -> Receipt | None:
-    row = db.row(_FIND, key(model_id=model_id, kind=kind, name=name))
-    return None if row is None else Receipt(*row)
+    row = _RECEIPTS.find(db, model_id, kind, name)
+    return None if row is None else from_row(row)
+
+
+def from_row(row: Row) -> Receipt:
+    return Receipt(*row[3:-1])
 
 
 def put(
     db: Transaction, model_id: str, kind: str, name: str, receipt: Receipt, expires_at: float
 ) -> None:
-    identity = {"model_id": model_id, "kind": kind, "name": name}
-    values = receipt._asdict() | {"expires_at": expires_at}
-    if not db.run(_UPDATE, key(**identity) | values):
-        db.run(_INSERT, identity | values)
+    _RECEIPTS.put(db, (model_id, kind, name, *receipt, expires_at))
 
 
 def delete_kind(db: Transaction, model_id: str, kind: str) -> None:
-    db.run(_DELETE_KIND, key(model_id=model_id, kind=kind))
+    _RECEIPTS.delete(db, model_id, kind)
 
 
 def delete_expired(db: Transaction, now: float) -> None:
-    db.run(_DELETE_EXPIRED, key(now=now))
+    _RECEIPTS.delete_rows(db, _RECEIPTS.sound_rows(db, _EXPIRED, now=now))

@@ -6,31 +6,24 @@ from itertools import groupby
 from operator import itemgetter
 
 from sqlalchemy import bindparam, select
-from xxhash import xxh3_64_digest
 
-from streampca._core.errors import DataLossError, quote
 from streampca_server.storage import codec
+from streampca_server.storage.checked_table import checked, damaged, entry
 from streampca_server.storage.codec import Record
-from streampca_server.storage.schema import records
+from streampca_server.storage.schema import manifest, records
 from streampca_server.storage.transaction import Transaction, key, keyed
 
 # Parts keep every value far below the databases' limits, and every copy of one short.
 _PART_BYTES = 1 << 20
 
+_RECORDS = checked(records)
 _SPAN = (
     keyed(records, "model_id", "kind"),
     records.c.revision.between(bindparam("_first"), bindparam("_last")),
 )
-_READ = (
-    select(records.c.revision, records.c.checksum, records.c.data)
-    .where(*_SPAN)
-    .order_by(records.c.revision, records.c.part)
-)
-_REVISIONS = select(records.c.revision).where(
-    keyed(records, "model_id", "kind"), records.c.part == 0
-)
-_INSERT = records.insert()
+_READ = _RECORDS.select.where(*_SPAN).order_by(records.c.revision, records.c.part)
 _DELETE = records.delete().where(*_SPAN)
+_IS_LISTED = select(manifest.c.entry).where(_RECORDS.lists("_entry"))
 
 
 class RecordKind(StrEnum):
@@ -40,37 +33,54 @@ class RecordKind(StrEnum):
 
 
 def put(db: Transaction, model_id: str, kind: RecordKind, revision: int, record: Record) -> None:
-    identity: dict[str, object] = {"model_id": model_id, "kind": kind.value, "revision": revision}
     for part, data in enumerate(_parts(record)):
-        db.run(_INSERT, identity | {"part": part, "checksum": xxh3_64_digest(data), "data": data})
+        _RECORDS.insert(db, (model_id, kind.value, revision, part, data))
 
 
 def read(
     db: Transaction, model_id: str, kind: RecordKind, first: int, last: int
 ) -> Iterator[Record]:
     """The records from revision `first` to `last`, in order."""
-    span = key(model_id=model_id, kind=kind.value, first=first, last=last)
-    for revision, rows in groupby(db.rows(_READ, span), itemgetter(0)):
+    found = db.rows(_READ, key(model_id=model_id, kind=kind.value, first=first, last=last))
+    previous = first - 1
+    for revision, parts in groupby(found, itemgetter(2)):
+        data = b"".join(
+            _RECORDS.verified(stored, model_id, kind.value, revision, number)[-1]
+            for number, stored in enumerate(parts)
+        )
+        if not previous < revision <= last:
+            raise _RECORDS.damaged(model_id)
+        previous = revision
         try:
-            yield codec.decode(b"".join(_verified(checksum, data) for _, checksum, data in rows))
+            yield codec.decode(data)
         except ValueError as error:
-            raise damaged(model_id, f"its {kind} at revision {revision} is corrupt") from error
+            raise damaged(model_id, f"its {kind} at revision {revision} is cut short") from error
 
 
 def find(db: Transaction, model_id: str, kind: RecordKind, revision: int) -> Record | None:
-    return next(read(db, model_id, kind, revision, revision), None)
+    record = next(read(db, model_id, kind, revision, revision), None)
+    if record is None and has(db, model_id, kind, revision):
+        raise damaged(model_id, f"its {kind} at revision {revision} is missing")
+    return record
+
+
+def has(db: Transaction, model_id: str, kind: RecordKind, revision: int) -> bool:
+    """Whether this checkpoint or snapshot has been stored."""
+    return bool(db.rows(_IS_LISTED, key(model_id=model_id, entry=entry((kind.value, revision, 0)))))
 
 
 def revisions(db: Transaction, model_id: str, kind: RecordKind) -> set[int]:
-    return set(db.column(_REVISIONS, key(model_id=model_id, kind=kind.value)))
+    """Those that have a checkpoint, or a snapshot."""
+    keys = (each.split("\t") for each in _RECORDS.entries(db, model_id))
+    return {int(revision) for of_kind, revision, *_ in keys if of_kind == kind}
 
 
-def delete(db: Transaction, model_id: str, kind: RecordKind, first: int, last: int) -> None:
-    db.run(_DELETE, key(model_id=model_id, kind=kind.value, first=first, last=last))
+def delete(db: Transaction, model_id: str, kind: RecordKind, revision: int) -> None:
+    _RECORDS.delete(db, model_id, kind.value, revision)
 
 
-def damaged(model_id: str, fault: str) -> DataLossError:
-    return DataLossError(f"model {quote(model_id)} is damaged: {fault}", "STORE_DAMAGED")
+def delete_updates(db: Transaction, model_id: str, last: int) -> None:
+    db.run(_DELETE, key(model_id=model_id, kind=RecordKind.UPDATE.value, first=0, last=last))
 
 
 def _parts(record: Record) -> list[bytes | memoryview]:
@@ -78,9 +88,3 @@ def _parts(record: Record) -> list[bytes | memoryview]:
     if sum(map(len, pieces)) <= _PART_BYTES:
         return [b"".join(pieces)]
     return [p[at : at + _PART_BYTES] for p in pieces for at in range(0, len(p), _PART_BYTES)]
-
-
-def _verified(checksum: bytes, data: bytes) -> bytes:
-    if xxh3_64_digest(data) != checksum:
-        raise ValueError("wrong checksum")
-    return data

@@ -1,8 +1,11 @@
-"""The tables. A change to them, or to the records in them, needs a new FORMAT_VERSION."""
+"""The tables. A new one is created on opening, but a change to one needs a new FORMAT_VERSION.
+
+A table that holds models' data begins with its key, which begins with the model's ID, and has a
+`checksum`. It is read and written through a `CheckedTable`.
+"""
 
 from sqlalchemy import (
     BigInteger,
-    Boolean,
     Column,
     Double,
     Index,
@@ -13,16 +16,30 @@ from sqlalchemy import (
     Text,
 )
 
-from streampca._core.errors import FailedPreconditionError
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Names sort by code point in both databases, whatever PostgreSQL's locale.
 _NAME = Text().with_variant(Text(collation="C"), "postgresql")
 
 metadata = MetaData()
 
-store_format = Table("store_format", metadata, Column("version", Integer, nullable=False))
+store_format = Table(
+    "store_format",
+    metadata,
+    Column("version", Integer, nullable=False),
+    # The names of the tables created so far, which tell a lost table from a new one.
+    Column("tables", Text, nullable=False),
+)
+
+# A second copy of the other tables' keys, which tells a lost row from one that never existed.
+manifest = Table(
+    "manifest",
+    metadata,
+    Column("table_name", _NAME, primary_key=True),
+    Column("model_id", _NAME, primary_key=True),
+    Column("entry", _NAME, primary_key=True),
+    sqlite_with_rowid=False,
+)
 
 models = Table(
     "models",
@@ -42,14 +59,18 @@ models = Table(
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Column("definition", Text, nullable=False),
+    # In a store that is a copy, new revisions come after this number.
+    Column("floor", BigInteger, nullable=False, default=0),
+    Column("checksum", LargeBinary, nullable=False),
 )
 
 # The last revision of each deleted model, so that its numbers are never used again.
-retired = Table(
-    "retired",
+tombstones = Table(
+    "tombstones",
     metadata,
     Column("model_id", _NAME, primary_key=True),
     Column("revision", BigInteger, nullable=False),
+    Column("checksum", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
 )
 
@@ -69,11 +90,13 @@ served = Table(
     metadata,
     Column("model_id", _NAME, primary_key=True),
     Column("revision", BigInteger, primary_key=True),
-    Column("fitted", Boolean, nullable=False),
+    # 0 or 1. A Boolean would come back as another type from each database.
+    Column("fitted", Integer, nullable=False),
     # The model's served_bytes, and the time, when a newer revision was served or a tag let go.
     # Both are null while the revision must stay.
     Column("released_bytes", BigInteger),
     Column("released_at", Double),
+    Column("checksum", LargeBinary, nullable=False),
     Index("served_by_bytes", "model_id", "released_bytes"),
     sqlite_with_rowid=False,
 )
@@ -84,6 +107,7 @@ tags = Table(
     Column("model_id", _NAME, primary_key=True),
     Column("name", _NAME, primary_key=True),
     Column("revision", BigInteger, nullable=False),
+    Column("checksum", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
 )
 
@@ -92,7 +116,7 @@ series = Table(
     metadata,
     Column("model_id", _NAME, primary_key=True),
     Column("name", _NAME, primary_key=True),
-    Column("expires_at", Double, nullable=False),
+    Column("kept_until", Double, nullable=False),
     Column("checksum", LargeBinary, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
@@ -107,14 +131,6 @@ receipts = Table(
     Column("revision", BigInteger, nullable=False),
     Column("n_samples", BigInteger, nullable=False),
     Column("expires_at", Double, nullable=False),
+    Column("checksum", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
 )
-
-
-def check_format(store: str, version: int | None) -> None:
-    if version != FORMAT_VERSION:
-        raise FailedPreconditionError(
-            f"the store {store} has format {version}, and this streampca reads format "
-            f"{FORMAT_VERSION}; open it with the release that wrote it, or a later one",
-            "STORE_FORMAT",
-        )

@@ -1,92 +1,112 @@
 """The `served` and `tags` tables: which revisions can be asked for, and by what names."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import Text, bindparam, select
 
-from streampca_server.storage.schema import served, tags
+from streampca_server.storage.checked_table import checked
+from streampca_server.storage.schema import manifest, served, tags
 from streampca_server.storage.transaction import Transaction, key, keyed
 
-_ONE = keyed(served, "model_id", "revision")
-_OF_MODEL = select(served.c.revision).where(keyed(served, "model_id"))
-_IS_TAGGED = exists().where(
-    tags.c.model_id == served.c.model_id, tags.c.revision == served.c.revision
-)
-_INSERT = served.insert()
-_HAS = select(served.c.revision).where(_ONE)
-_HOLD = served.update().where(_ONE)
-_RELEASE = _HOLD.where(~served.c.fitted, ~_IS_TAGGED)
+_SERVED, _TAGS = checked(served), checked(tags)
+_OF_MODEL = _SERVED.select.where(keyed(served, "model_id"))
 _OVER_BUDGET = _OF_MODEL.where(served.c.released_bytes < bindparam("_bytes"))
-_OVER_TIME = select(served.c.model_id, served.c.revision).where(
-    served.c.released_at < bindparam("_time")
-)
-_FITTED = _OF_MODEL.where(served.c.fitted).order_by(served.c.revision)
-_DELETE = served.delete().where(_ONE)
+_OVER_TIME = _SERVED.select.where(served.c.released_at < bindparam("_time"))
 
-_TAG = keyed(tags, "model_id", "name")
-_TAGGED = select(tags.c.revision).where(_TAG)
-_TAGS = select(tags).where(
-    tags.c.model_id >= bindparam("_first"), tags.c.model_id <= bindparam("_last")
+_RANGE = bindparam("_first", type_=Text), bindparam("_last", type_=Text)
+_TAGS_BETWEEN = _TAGS.select.where(tags.c.model_id.between(*_RANGE))
+_LISTED_BETWEEN = select(manifest.c.model_id, manifest.c.entry).where(
+    manifest.c.table_name == tags.name, manifest.c.model_id.between(*_RANGE)
 )
-_ADD_TAG = tags.insert()
-_REMOVE_TAG = tags.delete().where(_TAG)
+
+
+class _Served(NamedTuple):
+    model_id: str
+    revision: int
+    fitted: int
+    released_bytes: int | None = None
+    released_at: float | None = None
 
 
 def add(db: Transaction, model_id: str, revision: int, *, fitted: bool) -> None:
-    db.run(_INSERT, {"model_id": model_id, "revision": revision, "fitted": fitted})
+    _SERVED.insert(db, _Served(model_id, revision, fitted))
 
 
 def has(db: Transaction, model_id: str, revision: int) -> bool:
-    return db.row(_HAS, key(model_id=model_id, revision=revision)) is not None
+    return _find(db, model_id, revision) is not None
+
+
+def is_fitted_or_tagged(db: Transaction, model_id: str, revision: int) -> bool:
+    row = _find(db, model_id, revision)
+    return row is not None and _must_stay(db, row)
 
 
 def release(db: Transaction, model_id: str, revision: int, served_bytes: int, now: float) -> None:
     """Start the countdown on a revision, unless it is fitted or tagged."""
-    values = {"released_bytes": served_bytes, "released_at": now}
-    db.run(_RELEASE, key(model_id=model_id, revision=revision) | values)
+    if (row := _find(db, model_id, revision)) and not _must_stay(db, row):
+        _SERVED.update(db, row._replace(released_bytes=served_bytes, released_at=now))
 
 
 def released_before_bytes(db: Transaction, model_id: str, served_bytes: int) -> list[int]:
-    return db.column(_OVER_BUDGET, key(model_id=model_id, bytes=served_bytes))
+    rows = _SERVED.sound_rows(db, _OVER_BUDGET, model_id=model_id, bytes=served_bytes)
+    return [row[1] for row in rows]
 
 
 def released_before_time(db: Transaction, time: float) -> list[tuple[str, int]]:
-    return db.rows(_OVER_TIME, key(time=time))
+    return [row[:2] for row in _SERVED.sound_rows(db, _OVER_TIME, time=time)]
 
 
 def delete(db: Transaction, model_id: str, revision: int) -> None:
-    db.run(_DELETE, key(model_id=model_id, revision=revision))
+    _SERVED.delete(db, model_id, revision)
 
 
 def fitted_revisions(db: Transaction, model_id: str) -> list[int]:
-    return db.column(_FITTED, key(model_id=model_id))
+    return [
+        row.revision for row in map(_Served._make, _SERVED.of_model(db, model_id)) if row.fitted
+    ]
 
 
 def tagged(db: Transaction, model_id: str, name: str) -> int:
     """The revision that a tag names, or 0 if there is no such tag."""
-    return sum(db.column(_TAGGED, key(model_id=model_id, name=name)))
+    row = _TAGS.find(db, model_id, name)
+    return row[2] if row else 0
 
 
-def tags_between(db: Transaction, first: str, last: str) -> defaultdict[str, dict[str, int]]:
-    """The tags of each model from one ID to another."""
+def tags_between(
+    db: Transaction, first: str, last: str
+) -> tuple[defaultdict[str, dict[str, int]], set[str]]:
+    """The tags of each model from one ID to another, and the IDs of those with a damaged tag."""
     found: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for model_id, name, revision in db.rows(_TAGS, key(first=first, last=last)):
+    lost = set(db.rows(_LISTED_BETWEEN, key(first=first, last=last)))
+    for row in _TAGS.sound_rows(db, _TAGS_BETWEEN, first=first, last=last):
+        model_id, name, revision = row
         found[model_id][name] = revision
-    return found
+        lost.discard((model_id, _TAGS.entry_of(row)))
+    return found, {model_id for model_id, _ in lost}
 
 
 def tags_of(db: Transaction, model_id: str) -> dict[str, int]:
-    return tags_between(db, model_id, model_id)[model_id]
+    return {name: revision for _, name, revision in _TAGS.of_model(db, model_id)}
 
 
 def add_tag(db: Transaction, model_id: str, name: str, revision: int) -> None:
-    db.run(_ADD_TAG, {"model_id": model_id, "name": name, "revision": revision})
-    held = {"released_bytes": None, "released_at": None}
-    db.run(_HOLD, key(model_id=model_id, revision=revision) | held)
+    _TAGS.insert(db, (model_id, name, revision))
+    if row := _find(db, model_id, revision):
+        _SERVED.update(db, row._replace(released_bytes=None, released_at=None))
 
 
 def remove_tag(db: Transaction, model_id: str, name: str) -> int:
     """The revision that the tag named, or 0 if there was no such tag."""
-    revision = tagged(db, model_id, name)
-    db.run(_REMOVE_TAG, key(model_id=model_id, name=name))
+    if revision := tagged(db, model_id, name):
+        _TAGS.delete(db, model_id, name)
     return revision
+
+
+def _find(db: Transaction, model_id: str, revision: int) -> _Served | None:
+    row = _SERVED.find(db, model_id, revision) if revision else None
+    return None if row is None else _Served._make(row)
+
+
+def _must_stay(db: Transaction, row: _Served) -> bool:
+    return bool(row.fitted) or row.revision in tags_of(db, row.model_id).values()

@@ -20,7 +20,7 @@ from streampca_server.storage.transaction import Transaction
 T = TypeVar("T")
 _MAX_GROUP = 64
 _READERS = 8
-_CHECK = select(store_format)
+_CHECK = select(store_format).limit(0)
 
 
 @dataclass(slots=True, eq=False)

@@ -4,15 +4,20 @@ Core's own executor costs several times what SQLite takes for these statements, 
 makes a handful of them. So each statement is a constant, compiled once.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ClauseElement, ColumnElement, Dialect, Table, and_, bindparam
 
+from streampca._core.errors import DataLossError
+
 
 class Transaction:
     """Parameters named like a column set it. Those that begin with `_` belong to a condition."""
+
+    # Whether it has deleted a model, whose bytes must then leave the database's files.
+    needs_erasure = False
 
     def __init__(self, cursor: Any, dialect: Dialect) -> None:
         self._cursor, self._dialect = cursor, dialect
@@ -23,9 +28,29 @@ class Transaction:
         self._cursor.execute(text, {**literals, **values})
         return int(self._cursor.rowcount)
 
+    def run_each(self, statement: ClauseElement, each: Sequence[Mapping[str, object]]) -> None:
+        if each:
+            text, literals = _compile(statement, self._dialect, tuple(each[0]))
+            self._cursor.executemany(text, [{**literals, **values} for values in each])
+
+    def define(self, definition: ClauseElement) -> None:
+        """Run a statement that changes the schema."""
+        self._cursor.execute(str(definition.compile(dialect=self._dialect)))
+
     def rows(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
         self.run(statement, values)
-        rows: list[Any] = self._cursor.fetchall()
+        try:
+            rows: list[Any] = self._cursor.fetchall()
+        except UnicodeDecodeError:
+            raise DataLossError("the store is damaged: text is corrupt", "STORE_DAMAGED") from None
+        return rows
+
+    def stream(self, statement: ClauseElement, values: Mapping[str, object]) -> Iterator[Any]:
+        """Rows one at a time. No other statement may run until the last has been read."""
+        text, literals = _compile(statement, self._dialect, tuple(values))
+        # psycopg's `execute` would hold them all in memory.
+        execute = getattr(self._cursor, "stream", self._cursor.execute)
+        rows: Iterator[Any] = execute(text, {**literals, **values})
         return rows
 
     def row(self, statement: ClauseElement, values: Mapping[str, object]) -> Any:
