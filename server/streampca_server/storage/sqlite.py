@@ -137,11 +137,11 @@ class Sqlite:
             self._maintenance.run()
 
     def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
         if self._maintenance:
             self._maintenance.close()
             self._maintenance = None
-        while self._idle:
-            self._idle.pop().close()
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

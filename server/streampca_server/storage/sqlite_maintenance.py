@@ -6,6 +6,7 @@ FULL, RESTART and TRUNCATE are no substitute, since they go on without that lock
 checkpoint on closing is safe, as SQLite runs it only under an exclusive lock on the database.
 """
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from pathlib import Path
 import structlog
 
 from streampca_server.storage.sqlite_file import STAMP, wal_of
+from streampca_server.storage.sqlite_pages import zero_unallocated
 
 WAL_BYTES = 4 << 20
 # A WAL's header and one page.
@@ -36,6 +38,7 @@ class Maintenance:
         self._writer, self._checkpointer = connect(), connect()
         # When it is the one to reset the WAL, nothing of the old one stays in the file.
         self._writer.execute("PRAGMA journal_size_limit = 0")
+        self._file = os.open(path, os.O_RDWR)
         self._cleaned_at = time.monotonic()
         self.needs_erasure = False
 
@@ -60,7 +63,8 @@ class Maintenance:
                 self._clean()
 
     def close(self) -> None:
-        """SQLite removes the WAL only if no other process has the store open."""
+        """Call it after closing the other connections: closing the file drops their locks."""
+        # SQLite removes the WAL only if no other process has the store open.
         for _ in range(_CLOSING_ATTEMPTS):
             with _best_effort():
                 if self._clean():
@@ -68,6 +72,7 @@ class Maintenance:
             time.sleep(_CLOSING_PAUSE_SECONDS)
         self._writer.close()
         self._checkpointer.close()
+        os.close(self._file)
 
     def _clean(self) -> bool:
         """Give free pages back and empty the WAL. False if another connection was in the way."""
@@ -87,8 +92,11 @@ class Maintenance:
         with self._writer:
             self._writer.execute("BEGIN IMMEDIATE")
             outcome = self._checkpointer.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-        ((is_busy, n_frames, n_moved),) = outcome
-        return not is_busy and n_moved == n_frames
+            ((is_busy, n_frames, n_moved),) = outcome
+            is_complete: bool = not is_busy and n_moved == n_frames
+            if is_complete and n_frames > 0:
+                zero_unallocated(self._file, self._wal, n_frames)
+        return is_complete
 
     def _ask(self, pragma: str) -> int:
         return int(self._writer.execute(f"PRAGMA {pragma}").fetchall()[0][0])
