@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from faults import campaign, controls, malformed, syncing
+from faults import campaign, controls, corruption, malformed, syncing
 from faults.disk import make_mounts_private
 from faults.flawed import FLAWS
 from faults.history import CannotRunError, Verdict
@@ -17,6 +17,9 @@ _CHECKS: dict[str, Callable[[str, argparse.Namespace], Verdict]] = {
     "sync": lambda store, asked: syncing.run(store, asked.without),
     "malformed": lambda store, asked: malformed.run(
         store, asked.requests, asked.seed, asked.without
+    ),
+    "damage": lambda store, asked: corruption.run(
+        store, max(1, asked.faults // 5), asked.seed, asked.without
     ),
     "controls": lambda store, asked: controls.run(store, asked.seed),
 }

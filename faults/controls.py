@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from faults import campaign, malformed, syncing
+from faults import campaign, corruption, malformed, syncing
 from faults.history import Verdict
 from faults.saboteur import CONNECTIONS_CUT, REPLIES_LOST
 
@@ -23,6 +23,10 @@ def _malformed(store: str, seed: int, flaw: str) -> Verdict:
     return malformed.run(store, 750, seed, flaw)
 
 
+def _damage(store: str, seed: int, flaw: str) -> Verdict:
+    return corruption.run(store, 0, seed, flaw)
+
+
 # For each missing safeguard, the check that must notice and what it must say.
 _ON_EVERY_STORE: dict[str, tuple[Check, set[str]]] = {
     "deduplication": (_campaign(REPLIES_LOST, 2), {"counted twice"}),
@@ -35,6 +39,8 @@ _ON_SQLITE: dict[str, tuple[Check, set[str]]] = {
     "pinning": (_campaign(CONNECTIONS_CUT, 5), {"mixed revisions"}),
     "validation": (_malformed, {"bad status", "crash"}),
     "atomicity": (_malformed, {"changed without an acknowledgement"}),
+    "checksums": (_damage, {"wrong answer"}),
+    "manifest": (_damage, {"wrong answer"}),
 }
 
 

@@ -77,6 +77,16 @@ async def _refuse_afterwards(real: Any, *arguments: Any) -> None:
     raise InvalidArgumentError("this refusal comes too late", "INVALID_DATA")
 
 
+def _without_checksums() -> None:
+    table = f"{_STORAGE}.checked_table.CheckedTable"
+    _wrap(f"{table}.is_sound", lambda *_: True)
+    _wrap(f"{table}.verified", lambda _, __, stored, *___: stored[:-1])
+
+
+def _list_only_records(real: Any, table: Any, row: Any) -> Any:
+    return real(table, row) if table.name == "records" else None
+
+
 FLAWS: dict[str, Callable[[], None]] = {
     "deduplication": partial(
         _wrap, f"{_REGISTRY}.idempotency.IdempotencyKey.is_repeat_after", lambda *_: False
@@ -85,6 +95,10 @@ FLAWS: dict[str, Callable[[], None]] = {
     "freshness": partial(_wrap, f"{_REGISTRY}.reader.Reader.snapshot", _accept_staleness),
     "pinning": _without_pinning,
     "syncing": _without_syncing,
+    "checksums": _without_checksums,
+    "manifest": partial(
+        _wrap, f"{_STORAGE}.checked_table.CheckedTable._listing", _list_only_records
+    ),
     "validation": partial(_wrap, f"{_REGISTRY}.reader.RevisionRef.__post_init__", lambda *_: None),
     "atomicity": partial(
         _wrap, f"{_REGISTRY}.partial_fit.PartialFitter.append", _refuse_afterwards

@@ -20,15 +20,16 @@ def copy(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "store")
 
 
-def serve(store, days_later):
-    """A server whose clock stands so long after the store's last write, whatever today is."""
-    with closing(sqlite3.connect(store / "streampca.db")) as db:
+def serve(store, days_later, kept=None, directory=None):
+    """A server whose clock stands so long after a kept store's last write, whatever today is."""
+    uri = f"{((kept or store) / 'streampca.db').as_uri()}?immutable=1"
+    with closing(sqlite3.connect(uri, uri=True)) as db:
         (written,) = db.execute("SELECT max(updated_at) FROM models").fetchone()
     program = (
         f"import time; time.time = lambda: {written + days_later * 86400}\n"
         "from streampca_server.__main__ import main; main()"
     )
-    return Server(store.parent, store=store, command=[sys.executable, "-c", program])
+    return Server(directory or store.parent, store=store, command=[sys.executable, "-c", program])
 
 
 def test_the_present_format_has_one():
