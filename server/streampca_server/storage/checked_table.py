@@ -23,7 +23,7 @@ from xxhash import xxh3_64_digest
 
 from streampca._core.errors import DataLossError, quote
 from streampca_server.storage.schema import manifest, metadata
-from streampca_server.storage.transaction import Transaction, key, keyed
+from streampca_server.storage.transaction import Transaction, between, key, keyed
 
 Row = tuple[Any, ...]
 
@@ -32,7 +32,7 @@ _OF_MODEL = keyed(manifest, "table_name", "model_id")
 _ENTRIES = select(manifest.c.entry).where(_OF_MODEL)
 _UNLIST_ALL = manifest.delete().where(_OF_MODEL)
 _UNLIST = _UNLIST_ALL.where(keyed(manifest, "entry"))
-_UNLIST_RANGE = _UNLIST_ALL.where(manifest.c.entry.between(bindparam("_low"), bindparam("_high")))
+_UNLIST_RANGE = _UNLIST_ALL.where(between(manifest.c.entry))
 
 
 class CheckedTable:
@@ -118,7 +118,7 @@ class CheckedTable:
         db.run(self._delete[len(values)], values)
         listed, start = key(table_name=self.name, model_id=model_id), entry(rest)
         if rest:
-            db.run(_UNLIST_RANGE, listed | key(low=start, high=f"{start[:-1]}\n"))
+            db.run(_UNLIST_RANGE, listed | key(first=start, last=f"{start[:-1]}\n"))
         else:
             db.run(_UNLIST_ALL, listed)
 

@@ -3,7 +3,7 @@
 Each function works inside its caller's transaction, so a migration happens whole or not at all.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -40,6 +40,10 @@ FORMAT_1 = {
     "series": "series model_id name expires_at checksum data",
     "receipts": "receipts model_id kind name sequence revision n_samples expires_at",
 }
+_PRESENT = {
+    "sqlite": text("SELECT name FROM sqlite_schema WHERE type = 'table'"),
+    "postgresql": text("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"),
+}
 _VERSION = select(func.max(store_format.c.version))
 _CREATED = select(store_format.c.tables)
 _RESEAL = records.update().where(keyed(records, "model_id", "kind", "revision", "part"))
@@ -50,20 +54,20 @@ def version(db: Transaction) -> Any:
     return db.row(_VERSION, {})[0]
 
 
-def created_tables(db: Transaction) -> set[str]:
-    """Of a store in the present format."""
-    return set(str(db.row(_CREATED, {})[0]).split())
+def present_tables(db: Transaction) -> set[str]:
+    return set(db.column(_PRESENT[db.dialect.name], {}))
 
 
-def is_current(db: Transaction, store: str, present: Collection[str]) -> bool:
+def is_current(db: Transaction, store: str) -> bool:
     """Whether `upgrade` has nothing to do. Raises if the store is too new, or has lost a table."""
+    present = present_tables(db)
     found = version(db) if store_format.name in present else None
     if found is None:
         expected = {store_format.name}
     elif found == 1:
         expected = {layout.split()[0] for layout in FORMAT_1.values()}
     elif found == FORMAT_VERSION:
-        created = created_tables(db)
+        created = set(str(db.row(_CREATED, {})[0]).split())
         if unknown := sorted(created.intersection(present).difference(metadata.tables)):
             raise _too_new(store, f"the tables {', '.join(unknown)}")
         expected = created.intersection(metadata.tables)
@@ -75,11 +79,12 @@ def is_current(db: Transaction, store: str, present: Collection[str]) -> bool:
             + (f"the tables {', '.join(missing)}" if missing else "its format's number"),
             "STORE_DAMAGED",
         )
-    return found == FORMAT_VERSION and set(metadata.tables) <= set(present)
+    return found == FORMAT_VERSION and set(metadata.tables) <= present
 
 
-def create(db: Transaction, present: Collection[str] = ()) -> None:
+def create(db: Transaction) -> None:
     """Create the tables that are not present."""
+    present = present_tables(db)
     for table in metadata.sorted_tables:
         if table.name not in present:
             db.define(CreateTable(table))
@@ -89,19 +94,19 @@ def create(db: Transaction, present: Collection[str] = ()) -> None:
     db.run(store_format.insert(), {"version": FORMAT_VERSION, "tables": " ".join(metadata.tables)})
 
 
-def upgrade(db: Transaction, store: str, present: Collection[str]) -> None:
-    if is_current(db, store, present):
+def upgrade(db: Transaction, store: str) -> None:
+    if is_current(db, store):
         return
     if version(db) == FORMAT_VERSION:
-        create(db, present)
+        create(db)
         return
     # The records are most of a store, so they stay where they are. The other tables are made anew.
     aside = {name: f"old_{name}" for name in FORMAT_1 if name != records.name}
-    db.define(text("DROP TABLE store_format"))
+    db.define(text("ALTER TABLE store_format ADD tables TEXT NOT NULL DEFAULT ''"))
     db.define(text("DROP INDEX served_by_bytes"))
     for name, new_name in aside.items():
         db.define(text(f"ALTER TABLE {FORMAT_1[name].split()[0]} RENAME TO {new_name}"))
-    create(db, [records.name])
+    create(db)
     for name, new_name in aside.items():
         table = checked(metadata.tables[name])
         for page in _pages(db, select(format_1_table(name, new_name)), table):

@@ -65,7 +65,6 @@ _BEGIN_WRITE = """
     SET LOCAL idle_in_transaction_session_timeout = '30s';
     SET LOCAL lock_timeout = '60s';
 """
-_TABLES = text(f"SELECT tablename FROM pg_tables WHERE schemaname = '{_SCHEMA}'")
 
 
 class Postgres:
@@ -117,15 +116,14 @@ class Postgres:
                 raise FailedPreconditionError(
                     f"{self.name} has the encoding {encoding}, and model IDs need UTF8"
                 )
-            present = set(db.column(_TABLES, {}))
-            if present and (migration.is_current(db, self.name, present) or not create):
+            if migration.present_tables(db) and (migration.is_current(db, self.name) or not create):
                 return
         if not create:
             raise NotFoundError(f"there is no streampca store in {self.name}")
         with self.writing(None) as db:
             # Another server may have got there first.
-            if present := set(db.column(_TABLES, {})):
-                migration.upgrade(db, self.name, present)
+            if migration.present_tables(db):
+                migration.upgrade(db, self.name)
             else:
                 _create(db)
 

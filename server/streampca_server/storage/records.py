@@ -5,13 +5,13 @@ from enum import StrEnum
 from itertools import groupby
 from operator import itemgetter
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from streampca_server.storage import codec
 from streampca_server.storage.checked_table import checked, damaged, entry
 from streampca_server.storage.codec import Record
 from streampca_server.storage.schema import manifest, records
-from streampca_server.storage.transaction import Transaction, key, keyed
+from streampca_server.storage.transaction import Transaction, between, key, keyed
 
 # Parts keep every value far below the databases' limits, and every copy of one short.
 _PART_BYTES = 1 << 20
@@ -19,7 +19,7 @@ _PART_BYTES = 1 << 20
 _RECORDS = checked(records)
 _SPAN = (
     keyed(records, "model_id", "kind"),
-    records.c.revision.between(bindparam("_first"), bindparam("_last")),
+    between(records.c.revision),
 )
 _READ = _RECORDS.select.where(*_SPAN).order_by(records.c.revision, records.c.part)
 _DELETE = records.delete().where(*_SPAN)

@@ -23,10 +23,9 @@ class Source:
 
     def __init__(self, db: Transaction) -> None:
         self._db, self._is_format_1 = db, False
-        names = set(schema.metadata.tables)
         with suppress(DataLossError), attempt(db):
             self._is_format_1 = migration.version(db) == 1
-            names = set(migration.FORMAT_1) if self._is_format_1 else migration.created_tables(db)
+        names = migration.FORMAT_1 if self._is_format_1 else migration.present_tables(db)
         self.tables = [table for table in checked_tables() if table.name in names]
         self._by_index: dict[CheckedTable, Select[Any]] = {}
         self._by_scan: dict[CheckedTable, Select[Any]] = {}

@@ -3,21 +3,20 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from sqlalchemy import Text, bindparam, select
+from sqlalchemy import bindparam, select
 
 from streampca_server.storage.checked_table import checked
 from streampca_server.storage.schema import manifest, served, tags
-from streampca_server.storage.transaction import Transaction, key, keyed
+from streampca_server.storage.transaction import Transaction, between, key, keyed
 
 _SERVED, _TAGS = checked(served), checked(tags)
 _OF_MODEL = _SERVED.select.where(keyed(served, "model_id"))
 _OVER_BUDGET = _OF_MODEL.where(served.c.released_bytes < bindparam("_bytes"))
 _OVER_TIME = _SERVED.select.where(served.c.released_at < bindparam("_time"))
 
-_RANGE = bindparam("_first", type_=Text), bindparam("_last", type_=Text)
-_TAGS_BETWEEN = _TAGS.select.where(tags.c.model_id.between(*_RANGE))
+_TAGS_BETWEEN = _TAGS.select.where(between(tags.c.model_id))
 _LISTED_BETWEEN = select(manifest.c.model_id, manifest.c.entry).where(
-    manifest.c.table_name == tags.name, manifest.c.model_id.between(*_RANGE)
+    manifest.c.table_name == tags.name, between(manifest.c.model_id)
 )
 
 

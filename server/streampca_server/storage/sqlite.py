@@ -97,7 +97,7 @@ class Sqlite:
     def _upgrade(self) -> None:
         with closing(self._connect()) as connection, connection:
             db = Transaction(connection.execute("BEGIN IMMEDIATE"), DIALECT)
-            migration.upgrade(db, str(self._path), sqlite_file.table_names(connection))
+            migration.upgrade(db, str(self._path))
             connection.execute(sqlite_file.STAMP)
 
     def quick_read(self, body: Callable[[Transaction], T]) -> T:
@@ -125,6 +125,8 @@ class Sqlite:
         try:
             with self._connection() as connection, connection:
                 yield (db := Transaction(connection.execute(begin), DIALECT))
+                if begin == "BEGIN":
+                    connection.rollback()  # A commit fails if the reader got past any damage.
             if db.needs_erasure and self._maintenance:
                 self._maintenance.needs_erasure = True
         except sqlite3.Error as failure:

@@ -42,12 +42,11 @@ def create(path: Path) -> None:
 
 
 def is_current(connection: sqlite3.Connection, path: Path) -> bool:
-    """Raises if the store is too new, or nothing in it can be trusted. It reads two pages."""
+    """Raises if the store is too new, or nothing in it can be trusted."""
     with connection:
         db = Transaction(connection.execute("BEGIN"), DIALECT)
-        present = table_names(connection)
         try:
-            if not migration.is_current(db, str(path), present):
+            if not migration.is_current(db, str(path)):
                 return False
         except sqlite3.DatabaseError as error:
             # The models may be sound though the page with the format's number is not.
@@ -57,10 +56,6 @@ def is_current(connection: sqlite3.Connection, path: Path) -> bool:
         for table in metadata.sorted_tables:
             db.rows(select(table).limit(0), {})  # Fails if a column's name is damaged.
         return True
-
-
-def table_names(connection: sqlite3.Connection) -> set[str]:
-    return {name for (name,) in connection.execute("SELECT name FROM sqlite_schema")}
 
 
 def is_corruption(error: sqlite3.Error) -> bool:

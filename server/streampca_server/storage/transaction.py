@@ -20,22 +20,22 @@ class Transaction:
     needs_erasure = False
 
     def __init__(self, cursor: Any, dialect: Dialect) -> None:
-        self._cursor, self._dialect = cursor, dialect
+        self._cursor, self.dialect = cursor, dialect
 
     def run(self, statement: ClauseElement, values: Mapping[str, object]) -> int:
         """Returns the number of rows changed."""
-        text, literals = _compile(statement, self._dialect, tuple(values))
+        text, literals = _compile(statement, self.dialect, tuple(values))
         self._cursor.execute(text, {**literals, **values})
         return int(self._cursor.rowcount)
 
     def run_each(self, statement: ClauseElement, each: Sequence[Mapping[str, object]]) -> None:
         if each:
-            text, literals = _compile(statement, self._dialect, tuple(each[0]))
+            text, literals = _compile(statement, self.dialect, tuple(each[0]))
             self._cursor.executemany(text, [{**literals, **values} for values in each])
 
     def define(self, definition: ClauseElement) -> None:
         """Run a statement that changes the schema."""
-        self._cursor.execute(str(definition.compile(dialect=self._dialect)))
+        self._cursor.execute(str(definition.compile(dialect=self.dialect)))
 
     def rows(self, statement: ClauseElement, values: Mapping[str, object]) -> list[Any]:
         self.run(statement, values)
@@ -47,7 +47,7 @@ class Transaction:
 
     def stream(self, statement: ClauseElement, values: Mapping[str, object]) -> Iterator[Any]:
         """Rows one at a time. No other statement may run until the last has been read."""
-        text, literals = _compile(statement, self._dialect, tuple(values))
+        text, literals = _compile(statement, self.dialect, tuple(values))
         # psycopg's `execute` would hold them all in memory.
         execute = getattr(self._cursor, "stream", self._cursor.execute)
         rows: Iterator[Any] = execute(text, {**literals, **values})
@@ -81,6 +81,11 @@ class OneStatement(Transaction):
 def keyed(table: Table, *names: str) -> ColumnElement[bool]:
     """Each named column equals the parameter of that name with `_` in front."""
     return and_(*(table.c[name] == bindparam(f"_{name}") for name in names))
+
+
+def between(column: ColumnElement[Any]) -> ColumnElement[bool]:
+    """From the parameter `_first` to `_last`. PostgreSQL's BETWEEN cannot take a collation."""
+    return and_(column >= bindparam("_first"), column <= bindparam("_last"))
 
 
 def key(**values: object) -> dict[str, object]:
