@@ -23,8 +23,8 @@ def _malformed(store: str, seed: int, flaw: str) -> Verdict:
     return malformed.run(store, 750, seed, flaw)
 
 
-def _damage(store: str, seed: int, flaw: str) -> Verdict:
-    return corruption.run(store, 0, seed, flaw)
+def _damage(*columns: str) -> Check:
+    return lambda store, seed, flaw: corruption.run(store, 0, seed, flaw, columns)
 
 
 # For each missing safeguard, the check that must notice and what it must say.
@@ -39,8 +39,8 @@ _ON_SQLITE: dict[str, tuple[Check, set[str]]] = {
     "pinning": (_campaign(CONNECTIONS_CUT, 5), {"mixed revisions"}),
     "validation": (_malformed, {"bad status", "crash"}),
     "atomicity": (_malformed, {"changed without an acknowledgement"}),
-    "checksums": (_damage, {"wrong answer"}),
-    "manifest": (_damage, {"wrong answer"}),
+    "checksums": (_damage("tags.revision", "receipts.sequence"), {"wrong answer"}),
+    "manifest": (_damage("tags.name", "receipts.name"), {"wrong answer"}),
 }
 
 

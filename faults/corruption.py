@@ -37,8 +37,14 @@ _BYSTANDERS = [f"bystander-{number}" for number in range(3)]
 _PAGE_BYTES = 8192
 
 
-def run(store_kind: str, n_pages: int, seed: int, flaw: str | None) -> Verdict:
-    """Flips a bit in every column at once, and then damages `n_pages` pages, one at a time."""
+def run(
+    store_kind: str,
+    n_pages: int,
+    seed: int,
+    flaw: str | None,
+    columns: Collection[str] = tuple(_VICTIMS),
+) -> Verdict:
+    """Flips a bit in all these columns at once, and then damages `n_pages` pages, one at a time."""
     verdict, rng = Verdict(), random.Random(seed)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="streampca-faults-")))
@@ -47,10 +53,10 @@ def run(store_kind: str, n_pages: int, seed: int, flaw: str | None) -> Verdict:
         cluster = stack.enter_context(Cluster()) if store_kind == "postgres" else None
         trials = _Trials(scratch, cluster, flaw, verdict)
 
-        store = trials.filled([*_VICTIMS, *_BYSTANDERS])
-        for model_id, column in _VICTIMS.items():
-            _flip_value(store, model_id, column, rng)
-        verdict.counts["values with a flipped bit"] = len(_VICTIMS)
+        store = trials.filled([*columns, *_BYSTANDERS])
+        for model_id in columns:
+            _flip_value(store, model_id, _VICTIMS[model_id], rng)
+        verdict.counts["values with a flipped bit"] = len(columns)
         trials.judge(store, "flipped values", _BYSTANDERS)
 
         if n_pages:

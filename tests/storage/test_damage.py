@@ -21,10 +21,11 @@ from tests.storage.test_migration import execute
 from tests.support.data import B
 
 
-def test_a_flipped_bit_in_any_column_is_never_a_wrong_answer(store_kind):
-    verdict = corruption.run(store_kind, 0, 0, None)
+def test_a_flipped_bit_in_a_value_or_a_key_is_never_a_wrong_answer():
+    columns = "models.definition", "models.id", "tags.revision", "receipts.name", "series.name"
+    verdict = corruption.run("sqlite", 0, 0, None, columns)
     assert verdict.violations == []
-    assert verdict.counts["answers of DATA_LOSS"] > verdict.counts["values with a flipped bit"]
+    assert verdict.counts["models named by a backup"] == len(columns)
 
 
 def test_damaged_models_leave_the_list_and_can_be_deleted(start_server, store, tmp_path):

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
@@ -43,24 +44,21 @@ def create(path: Path) -> None:
 
 def is_current(connection: sqlite3.Connection, path: Path) -> bool:
     """Raises if the store is too new, or nothing in it can be trusted."""
-    with connection:
-        db = Transaction(connection.execute("BEGIN"), DIALECT)
-        try:
-            if not migration.is_current(db, str(path)):
-                return False
-        except sqlite3.DatabaseError as error:
-            # The models may be sound though the page with the format's number is not.
-            (stamp,) = connection.execute("PRAGMA user_version").fetchone()
-            if not (is_corruption(error) and stamp == FORMAT_VERSION):
-                raise
-        for table in metadata.sorted_tables:
-            db.rows(select(table).limit(0), {})  # Fails if a column's name is damaged.
-        return True
-
-
-def is_corruption(error: sqlite3.Error) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    db = Transaction(connection.execute("BEGIN"), DIALECT)
+    try:
+        if not migration.is_current(db, str(path)):
+            return False
+    except sqlite3.DatabaseError as error:
+        # The models may be sound though the page with the format's number is not.
+        (stamp,) = connection.execute("PRAGMA user_version").fetchone()
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if (code, stamp) != (sqlite3.SQLITE_CORRUPT, FORMAT_VERSION):
+            raise
+    finally:
+        connection.rollback()
+    for table in metadata.sorted_tables:
+        db.rows(select(table).limit(0), {})  # Fails if a column's name is damaged.
+    return True
 
 
 def sync(path: Path) -> None:
@@ -68,8 +66,9 @@ def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
-        with suppress(AttributeError, OSError):  # macOS needs this to reach the disk.
-            fcntl.fcntl(descriptor, getattr(fcntl, "F_FULLFSYNC"))  # noqa: B009
+        if sys.platform == "darwin":  # Its fsync does not reach the disk.
+            with suppress(OSError):
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)
 
