@@ -63,7 +63,7 @@ def test_a_stop_erases_rows_that_were_freed_earlier_though_another_server_stays(
     stub, _ = server.stub(), start_server(store=server.store)
     raw.fit(stub, "secret", rows[:200])
     raw.fit(stub, "secret", rows[200:400], replace=True)
-    for start in range(400, 1000, 2):  # Enough to be compacted.
+    for start in range(400, 1000, 2):  # Enough for the log to be compacted.
         raw.add(stub, "secret", rows[start : start + 2])
     raw.fit(stub, "other", sample.TALL)
     assert count_stored(rows, server.store) > 900

@@ -44,10 +44,13 @@ class CheckedTable:
         self.stored = [*self.columns, table.c.checksum]
         self.select = select(*self.stored)
         self._names = [column.name for column in self.stored]
+        self._positions = {name: n for n, name in enumerate(self._names)}
         self._types = [column.type.python_type for column in self.columns]
         self._keys = [column.name for column in table.primary_key]
         self._parameters = [f"_{name}" for name in self._keys]
         self._has_data = self.columns[-1].name == "data"
+        # A small call reads the same row several times, and comparing is quicker than hashing.
+        self._last_sound: Row = ()
 
         one = keyed(table, *self._keys)
         # A row that only the manifest knows comes back as nulls, which no checksum fits.
@@ -69,9 +72,10 @@ class CheckedTable:
         )
 
     def find(self, db: Transaction, *row_key: object) -> Row | None:
-        values = dict(zip(self._parameters, row_key, strict=True), _entry=entry(row_key[1:]))
-        stored = db.row(self._find, values)
-        return None if stored is None else self.verified(stored, *row_key)
+        values = dict(zip(self._parameters, row_key, strict=True))
+        values["_entry"] = entry(row_key[1:]) if len(row_key) > 1 else ""
+        found = db.rows(self._find, values)
+        return self.verified(found[0], *row_key) if found else None
 
     def of_model(self, db: Transaction, model_id: str) -> list[Row]:
         """All of a model's rows, in the order of their keys."""
@@ -89,9 +93,7 @@ class CheckedTable:
         return set(db.column(_ENTRIES, key(table_name=self.name, model_id=model_id)))
 
     def insert(self, db: Transaction, row: Row) -> None:
-        db.run(self._insert, dict(zip(self._names, self.seal(row), strict=True)))
-        if listing := self._listing(row):
-            db.run(_LIST, listing)
+        self._add(db, self.seal(row))
 
     def insert_stored(self, db: Transaction, rows: Sequence[Row]) -> None:
         db.run_each(self._insert, [dict(zip(self._names, row, strict=True)) for row in rows])
@@ -100,17 +102,14 @@ class CheckedTable:
     def add_to_manifest(self, db: Transaction, rows: Iterable[Row]) -> None:
         db.run_each(_LIST, [listing for row in rows if (listing := self._listing(row))])
 
-    def update(self, db: Transaction, row: Row, changed: Iterable[str] = ()) -> bool:
-        """Whether there was a row with this key. If `changed` names columns, only those are set."""
-        stored = dict(zip(self._names, self.seal(row), strict=True))
-        names = (*changed, "checksum") if changed else self._names[len(self._keys) :]
-        values = {name: stored[name] for name in names}
-        values.update(zip(self._parameters, row, strict=False))
-        return bool(db.run(self._update, values))
+    def update(self, db: Transaction, row: Row, changed: Iterable[str]) -> None:
+        """Set the columns in which `row` differs from the stored one."""
+        self._set(db, self.seal(row), (*changed, "checksum"))
 
     def put(self, db: Transaction, row: Row) -> None:
-        if not self.update(db, row):
-            self.insert(db, row)
+        stored = self.seal(row)
+        if not self._set(db, stored, self._names[len(self._keys) :]):
+            self._add(db, stored)
 
     def delete(self, db: Transaction, model_id: str, *rest: object) -> None:
         """Delete the rows whose keys begin with these values, sound or not."""
@@ -138,17 +137,25 @@ class CheckedTable:
     def seal(self, row: Row) -> Row:
         """The row as either database gives it back, with its checksum."""
         row = tuple(
-            [v if v is None or t is bytes else t(v) for t, v in zip(self._types, row, strict=True)]
+            [
+                value if type(value) is kind or value is None or kind is bytes else kind(value)
+                for kind, value in zip(self._types, row, strict=True)
+            ]
         )
-        return *row, self._checksum(row)
+        self._remember(stored := (*row, self._checksum(row)))
+        return stored
 
     def is_sound(self, stored: Row) -> bool:
-        return bool(self._checksum(stored[:-1]) == stored[-1])
+        if stored != self._last_sound:
+            if self._checksum(stored[:-1]) != stored[-1]:
+                return False
+            self._remember(stored)
+        return True
 
     def verified(self, stored: Row, *row_key: object) -> Row:
         """The row without its checksum, if it is sound and its key begins with these values."""
         row = stored[:-1]
-        if self._checksum(row) != stored[-1] or row[: len(row_key)] != row_key:
+        if not self.is_sound(stored) or row[: len(row_key)] != row_key:
             raise self.damaged(str(row_key[0]))
         return row
 
@@ -157,6 +164,20 @@ class CheckedTable:
 
     def damaged(self, model_id: str) -> DataLossError:
         return damaged(model_id, f"a row of the table {self.name} is corrupt or missing")
+
+    def _add(self, db: Transaction, stored: Row) -> None:
+        db.run(self._insert, dict(zip(self._names, stored, strict=True)))
+        if listing := self._listing(stored):
+            db.run(_LIST, listing)
+
+    def _set(self, db: Transaction, stored: Row, names: Iterable[str]) -> bool:
+        values = {name: stored[self._positions[name]] for name in names}
+        values.update(zip(self._parameters, stored, strict=False))
+        return bool(db.run(self._update, values))
+
+    def _remember(self, stored: Row) -> None:
+        if not self._has_data:
+            self._last_sound = stored
 
     def _listing(self, row: Row) -> dict[str, object] | None:
         # Listing the log would cost every small write a page. The model's row count covers it.

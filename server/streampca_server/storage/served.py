@@ -44,7 +44,7 @@ def is_fitted_or_tagged(db: Transaction, model_id: str, revision: int) -> bool:
 def release(db: Transaction, model_id: str, revision: int, served_bytes: int, now: float) -> None:
     """Start the countdown on a revision, unless it is fitted or tagged."""
     if (row := _find(db, model_id, revision)) and not _must_stay(db, row):
-        _SERVED.update(db, row._replace(released_bytes=served_bytes, released_at=now))
+        _SERVED.put(db, row._replace(released_bytes=served_bytes, released_at=now))
 
 
 def released_before_bytes(db: Transaction, model_id: str, served_bytes: int) -> list[int]:
@@ -92,7 +92,7 @@ def tags_of(db: Transaction, model_id: str) -> dict[str, int]:
 def add_tag(db: Transaction, model_id: str, name: str, revision: int) -> None:
     _TAGS.insert(db, (model_id, name, revision))
     if row := _find(db, model_id, revision):
-        _SERVED.update(db, row._replace(released_bytes=None, released_at=None))
+        _SERVED.put(db, row._replace(released_bytes=None, released_at=None))
 
 
 def remove_tag(db: Transaction, model_id: str, name: str) -> int:
