@@ -10,6 +10,12 @@ import psutil
 import pytest
 
 import streampca
+from streampca._core.columns import Columns
+from streampca._core.definition import Definition
+from streampca._core.options import Options
+from streampca._core.state import Batch
+from streampca_server.registry import snapshots, update_log
+from streampca_server.registry.fit import solve
 from streampca_server.storage import models, records
 from streampca_server.storage.database import open_database
 from streampca_server.storage.records import RecordKind
@@ -43,6 +49,29 @@ def test_opening_reads_no_more_of_a_store_ten_times_the_size(tmp_path):
         with closing(open_database(str(tmp_path))):
             costs.append(bytes_read(psutil.Process()) - before)
     assert costs[1] < 1.1 * costs[0] < size_of(tmp_path) / 20
+
+
+def test_a_refit_takes_no_more_steps_after_many(tmp_path, monkeypatch):
+    connect, steps = sqlite3.connect, []
+
+    def counting(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_progress_handler(lambda: steps.append(None), 1)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", counting)
+    definition = Definition.new(Options(), Columns(3, ()))
+    moments, found = solve(definition, Batch(sample.TALL))
+    counts = []
+    with closing(open_database(str(tmp_path))) as database, database.writing(None) as db:
+        for _ in range(100):
+            steps.clear()
+            row = update_log.restart(db, "m", definition, moments)
+            snapshots.add(
+                db, row, snapshots.first("m", row.revision, definition, found), fitted=True
+            )
+            counts.append(len(steps))
+    assert counts[-1] <= counts[9]
 
 
 def test_a_running_server_erases_a_deleted_model_and_gives_its_space_back(start_server):

@@ -21,7 +21,7 @@ from streampca_server.storage.sqlite_pages import zero_unallocated
 WAL_BYTES = 4 << 20
 # A WAL's header and one page.
 _EMPTY_WAL_BYTES = 17 << 10
-_VACUUM_PAGES = 1024
+_VACUUM_PAGES = 512
 # How long after one cleaning the next may come: if a model has been deleted, and in any case.
 _SOONEST_SECONDS, _ROUTINE_SECONDS = 1, 300
 _CLOSING_ATTEMPTS, _CLOSING_PAUSE_SECONDS = 5, 0.05
@@ -38,6 +38,8 @@ class Maintenance:
         self._writer, self._checkpointer = connect(), connect()
         # When it is the one to reset the WAL, nothing of the old one stays in the file.
         self._writer.execute("PRAGMA journal_size_limit = 0")
+        # With room for a step of the vacuum, the pages that it cuts off never reach the WAL.
+        self._writer.execute(f"PRAGMA cache_size = {3 * _VACUUM_PAGES}")
         self._file = os.open(path, os.O_RDWR)
         self._cleaned_at = time.monotonic()
         self.needs_erasure = False
@@ -77,11 +79,10 @@ class Maintenance:
     def _clean(self) -> bool:
         """Give free pages back and empty the WAL. False if another connection was in the way."""
         if self._ask("auto_vacuum") == _INCREMENTAL:
+            # Before the checkpoint, which then has no need to write the pages that are cut off.
             for _ in range(0, self._ask("freelist_count"), _VACUUM_PAGES):
-                if not self._checkpoint():
-                    return False
                 self._writer.executescript(f"PRAGMA incremental_vacuum({_VACUUM_PAGES})")
-                self._checkpoint()
+            self._writer.execute("PRAGMA shrink_memory")
         if self._wal.stat().st_size > _EMPTY_WAL_BYTES and self._checkpoint():
             # Any write now resets the WAL. This one holds nothing but the file's first page.
             self._writer.execute(STAMP)
