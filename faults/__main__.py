@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from faults import campaign, controls, frozen, malformed, promotion, syncing
+from faults import campaign, controls, corruption, frozen, malformed, promotion, syncing
 from faults.disk import make_mounts_private
 from faults.flawed import FLAWS
 from faults.history import CannotRunError, Verdict
@@ -20,6 +20,9 @@ _CHECKS: dict[str, Callable[[str, argparse.Namespace], Verdict]] = {
     ),
     "promotion": lambda _, asked: promotion.run(asked.seed, asked.without),
     "frozen": lambda store, asked: frozen.run(store, asked.without),
+    "damage": lambda store, asked: corruption.run(
+        store, max(1, asked.faults // 5), asked.seed, asked.without
+    ),
     "controls": lambda store, asked: controls.run(store, asked.seed),
 }
 _EXAMPLES = 3

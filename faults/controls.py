@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from faults import campaign, frozen, malformed, promotion, syncing
+from faults import campaign, corruption, frozen, malformed, promotion, syncing
 from faults.history import Verdict
 from faults.saboteur import CONNECTIONS_CUT, REPLIES_LOST
 
@@ -28,6 +28,10 @@ def _frozen(store: str, _: int, flaw: str) -> Verdict:
     return frozen.run(store, flaw)
 
 
+def _damage(*columns: str) -> Check:
+    return lambda store, seed, flaw: corruption.run(store, 0, seed, flaw, columns)
+
+
 # For each missing safeguard, the check that must notice and what it must say.
 _ON_EVERY_STORE: dict[str, tuple[Check, set[str]]] = {
     "deduplication": (_campaign(REPLIES_LOST, 2), {"counted twice"}),
@@ -40,6 +44,8 @@ _ON_SQLITE: dict[str, tuple[Check, set[str]]] = {
     "pinning": (_campaign(CONNECTIONS_CUT, 5), {"mixed revisions"}),
     "validation": (_malformed, {"bad status", "crash"}),
     "atomicity": (_malformed, {"changed without an acknowledgement"}),
+    "checksums": (_damage("tags.revision", "receipts.sequence"), {"wrong answer"}),
+    "manifest": (_damage("tags.name", "receipts.name"), {"wrong answer"}),
 }
 # These mostly wait for time limits, so they run alongside the others.
 _SLOW: dict[str, dict[str, tuple[Check, set[str]]]] = {

@@ -87,6 +87,16 @@ def _only_read(_: Any, store: Any) -> Any:
     return store.read(lambda _: None)
 
 
+def _without_checksums() -> None:
+    table = f"{_STORAGE}.checked_table.CheckedTable"
+    _wrap(f"{table}.is_sound", lambda *_: True)
+    _wrap(f"{table}.verified", lambda _, __, stored, *___: stored[:-1])
+
+
+def _list_only_records(real: Any, table: Any, row: Any) -> Any:
+    return real(table, row) if table.name == "records" else None
+
+
 FLAWS: dict[str, Callable[[], None]] = {
     "deduplication": partial(
         _wrap, f"{_REGISTRY}.idempotency.IdempotencyKey.is_repeat_after", lambda *_: False
@@ -99,6 +109,10 @@ FLAWS: dict[str, Callable[[], None]] = {
     "failover": partial(_wrap, f"{_STORAGE}.hosts.Hosts.give_up_on", lambda *_: False),
     "lock-timeout": partial(_change, f"{_STORAGE}.postgres._WAIT_BRIEFLY", lambda _: ""),
     "commit-check": partial(_wrap, f"{_STORAGE}.store.Store.check", _only_read),
+    "checksums": _without_checksums,
+    "manifest": partial(
+        _wrap, f"{_STORAGE}.checked_table.CheckedTable._listing", _list_only_records
+    ),
     "validation": partial(_wrap, f"{_REGISTRY}.reader.RevisionRef.__post_init__", lambda *_: None),
     "atomicity": partial(
         _wrap, f"{_REGISTRY}.partial_fit.PartialFitter.append", _refuse_afterwards

@@ -22,7 +22,7 @@ _READERS = 8
 _PATIENCE_SECONDS = 5
 _IDLE_CHECK_SECONDS = 10
 _LOCK_SECONDS = 60
-_CHECK = select(store_format)
+_CHECK = select(store_format).limit(0)
 _SHIFT = store_format.update().values(version=store_format.c.version + bindparam("_by"))
 
 log = structlog.get_logger()
