@@ -152,7 +152,7 @@ class Model(_message.Message):
     def __init__(self, id: _Optional[str] = ..., revision: _Optional[int] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., n_samples: _Optional[int] = ..., total_weight: _Optional[float] = ..., n_features: _Optional[int] = ..., n_components: _Optional[int] = ..., rank: _Optional[int] = ..., feature_names: _Optional[_Iterable[str]] = ..., mean: _Optional[_Iterable[float]] = ..., scale: _Optional[_Iterable[float]] = ..., explained_variance: _Optional[_Iterable[float]] = ..., explained_variance_ratio: _Optional[_Iterable[float]] = ..., singular_values: _Optional[_Iterable[float]] = ..., noise_variance: _Optional[float] = ..., components: _Optional[_Union[Matrix, _Mapping]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("id", "revision", "options", "n_samples", "n_features", "feature_names", "tags", "create_time", "update_time", "fitted_revisions")
+    __slots__ = ("id", "revision", "options", "n_samples", "n_features", "feature_names", "tags", "create_time", "update_time", "fitted_revisions", "kept_revisions", "first_served_revision")
     class TagsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +170,8 @@ class ModelInfo(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
     UPDATE_TIME_FIELD_NUMBER: _ClassVar[int]
     FITTED_REVISIONS_FIELD_NUMBER: _ClassVar[int]
+    KEPT_REVISIONS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SERVED_REVISION_FIELD_NUMBER: _ClassVar[int]
     id: str
     revision: int
     options: Options
@@ -180,7 +182,9 @@ class ModelInfo(_message.Message):
     create_time: _timestamp_pb2.Timestamp
     update_time: _timestamp_pb2.Timestamp
     fitted_revisions: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, id: _Optional[str] = ..., revision: _Optional[int] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., n_samples: _Optional[int] = ..., n_features: _Optional[int] = ..., feature_names: _Optional[_Iterable[str]] = ..., tags: _Optional[_Mapping[str, int]] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., fitted_revisions: _Optional[_Iterable[int]] = ...) -> None: ...
+    kept_revisions: _containers.RepeatedScalarFieldContainer[int]
+    first_served_revision: int
+    def __init__(self, id: _Optional[str] = ..., revision: _Optional[int] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., n_samples: _Optional[int] = ..., n_features: _Optional[int] = ..., feature_names: _Optional[_Iterable[str]] = ..., tags: _Optional[_Mapping[str, int]] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., fitted_revisions: _Optional[_Iterable[int]] = ..., kept_revisions: _Optional[_Iterable[int]] = ..., first_served_revision: _Optional[int] = ...) -> None: ...
 
 class FitRequest(_message.Message):
     __slots__ = ("model_id", "options", "feature_names", "rows", "weights", "moments", "replace", "request_id")
@@ -285,18 +289,20 @@ class PartialFitResponse(_message.Message):
 class PartialFitStreamRequest(_message.Message):
     __slots__ = ("header", "chunk", "sequence", "more", "request_id", "first_sequence")
     class Header(_message.Message):
-        __slots__ = ("model_id", "options", "feature_names", "producer_id", "series")
+        __slots__ = ("model_id", "options", "feature_names", "producer_id", "series", "create_columns")
         MODEL_ID_FIELD_NUMBER: _ClassVar[int]
         OPTIONS_FIELD_NUMBER: _ClassVar[int]
         FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
         PRODUCER_ID_FIELD_NUMBER: _ClassVar[int]
         SERIES_FIELD_NUMBER: _ClassVar[int]
+        CREATE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
         model_id: str
         options: Options
         feature_names: _containers.RepeatedScalarFieldContainer[str]
         producer_id: str
         series: str
-        def __init__(self, model_id: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., producer_id: _Optional[str] = ..., series: _Optional[str] = ...) -> None: ...
+        create_columns: int
+        def __init__(self, model_id: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., producer_id: _Optional[str] = ..., series: _Optional[str] = ..., create_columns: _Optional[int] = ...) -> None: ...
     HEADER_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
@@ -328,48 +334,60 @@ class PartialFitStreamResponse(_message.Message):
     def __init__(self, sequence: _Optional[int] = ..., revision: _Optional[int] = ..., n_samples: _Optional[int] = ..., duplicate: bool = ..., info: _Optional[_Union[ModelInfo, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
 
 class TransformRequest(_message.Message):
-    __slots__ = ("model_id", "revision", "tag", "max_staleness_seconds", "feature_names", "rows")
+    __slots__ = ("model_id", "revision", "tag", "max_staleness_seconds", "feature_names", "rows", "keep_revision", "known_model_digest")
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     TAG_FIELD_NUMBER: _ClassVar[int]
     MAX_STALENESS_SECONDS_FIELD_NUMBER: _ClassVar[int]
     FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
+    KEEP_REVISION_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_MODEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
     model_id: str
     revision: int
     tag: str
     max_staleness_seconds: float
     feature_names: _containers.RepeatedScalarFieldContainer[str]
     rows: Matrix
-    def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ..., max_staleness_seconds: _Optional[float] = ..., feature_names: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ...) -> None: ...
+    keep_revision: bool
+    known_model_digest: int
+    def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ..., max_staleness_seconds: _Optional[float] = ..., feature_names: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ..., keep_revision: bool = ..., known_model_digest: _Optional[int] = ...) -> None: ...
 
 class TransformResponse(_message.Message):
-    __slots__ = ("revision", "scores", "gaps")
+    __slots__ = ("revision", "scores", "gaps", "model", "model_digest")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     GAPS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    MODEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
     revision: int
     scores: Matrix
     gaps: Gaps
-    def __init__(self, revision: _Optional[int] = ..., scores: _Optional[_Union[Matrix, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
+    model: Model
+    model_digest: int
+    def __init__(self, revision: _Optional[int] = ..., scores: _Optional[_Union[Matrix, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ..., model: _Optional[_Union[Model, _Mapping]] = ..., model_digest: _Optional[int] = ...) -> None: ...
 
 class TransformStreamRequest(_message.Message):
     __slots__ = ("header", "rows")
     class Header(_message.Message):
-        __slots__ = ("model_id", "revision", "tag", "max_staleness_seconds", "feature_names", "follow")
+        __slots__ = ("model_id", "revision", "tag", "max_staleness_seconds", "feature_names", "follow", "keep_revision", "known_model_digest")
         MODEL_ID_FIELD_NUMBER: _ClassVar[int]
         REVISION_FIELD_NUMBER: _ClassVar[int]
         TAG_FIELD_NUMBER: _ClassVar[int]
         MAX_STALENESS_SECONDS_FIELD_NUMBER: _ClassVar[int]
         FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
         FOLLOW_FIELD_NUMBER: _ClassVar[int]
+        KEEP_REVISION_FIELD_NUMBER: _ClassVar[int]
+        KNOWN_MODEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
         model_id: str
         revision: int
         tag: str
         max_staleness_seconds: float
         feature_names: _containers.RepeatedScalarFieldContainer[str]
         follow: bool
-        def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ..., max_staleness_seconds: _Optional[float] = ..., feature_names: _Optional[_Iterable[str]] = ..., follow: bool = ...) -> None: ...
+        keep_revision: bool
+        known_model_digest: int
+        def __init__(self, model_id: _Optional[str] = ..., revision: _Optional[int] = ..., tag: _Optional[str] = ..., max_staleness_seconds: _Optional[float] = ..., feature_names: _Optional[_Iterable[str]] = ..., follow: bool = ..., keep_revision: bool = ..., known_model_digest: _Optional[int] = ...) -> None: ...
     HEADER_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     header: TransformStreamRequest.Header
@@ -377,14 +395,18 @@ class TransformStreamRequest(_message.Message):
     def __init__(self, header: _Optional[_Union[TransformStreamRequest.Header, _Mapping]] = ..., rows: _Optional[_Union[Matrix, _Mapping]] = ...) -> None: ...
 
 class TransformStreamResponse(_message.Message):
-    __slots__ = ("revision", "scores", "gaps")
+    __slots__ = ("revision", "scores", "gaps", "model", "model_digest")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     GAPS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    MODEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
     revision: int
     scores: Matrix
     gaps: Gaps
-    def __init__(self, revision: _Optional[int] = ..., scores: _Optional[_Union[Matrix, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ...) -> None: ...
+    model: Model
+    model_digest: int
+    def __init__(self, revision: _Optional[int] = ..., scores: _Optional[_Union[Matrix, _Mapping]] = ..., gaps: _Optional[_Union[Gaps, _Mapping]] = ..., model: _Optional[_Union[Model, _Mapping]] = ..., model_digest: _Optional[int] = ...) -> None: ...
 
 class InverseTransformRequest(_message.Message):
     __slots__ = ("model_id", "revision", "tag", "scores")
