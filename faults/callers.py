@@ -1,5 +1,6 @@
 """The ways to write and read. A writer is called with the same batch until it is acknowledged."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -45,9 +46,18 @@ class Caller:
 
 
 def by_request(caller: Caller, model_id: str) -> Send:
-    return lambda number, rows: _written(
-        rows, caller.pca.partial_fit(model_id, rows, request_id=f"request-{number}")
-    )
+    def send(number: int, rows: Array) -> list[Write]:
+        try:
+            done = caller.pca.partial_fit(model_id, rows, request_id=f"request-{number}")
+        except streampca.FailedPreconditionError as error:
+            if error.reason != "MODEL_REPLACED":
+                raise
+            # A Fit came between two attempts. The refusal tells where the first was counted.
+            (revision,) = re.findall(r"at revision (\d+)", str(error))
+            return [Write(model_id, rows, int(revision), None, time.monotonic())]
+        return _written(rows, done)
+
+    return send
 
 
 def by_sequence(caller: Caller, model_id: str) -> Send:

@@ -72,7 +72,7 @@ def _replay(writes: Sequence[Write], expected: dict[int, _Sums]) -> Iterator[str
             sums += _Sums.of(write.rows)
         expected[write.revision] = sums
         # Each miscount is reported where it begins, and not again at every later revision.
-        if change := write.n_samples - sums.count - surplus:
+        if write.n_samples is not None and (change := write.n_samples - sums.count - surplus):
             kind = "counted twice" if change > 0 else "rows lost"
             yield f"{kind}: {where} has {write.n_samples} rows, and {sums.count} were sent"
             surplus += change

@@ -18,7 +18,8 @@ class Write:
     model_id: str
     rows: Array
     revision: int
-    n_samples: int
+    # None if the reply was lost, and the model was replaced before the retry.
+    n_samples: int | None
     ended: float
     replaces: bool = False
 

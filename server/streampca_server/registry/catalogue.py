@@ -24,6 +24,7 @@ class CatalogueEntry:
     row: ModelRow
     tags: Mapping[str, int]
     fitted_revisions: Sequence[int] = ()
+    kept_revisions: Sequence[int] = ()
 
     @property
     def definition(self) -> Definition:
@@ -36,15 +37,18 @@ class Catalogue:
 
     async def describe(self, model_id: str) -> CatalogueEntry:
         check_name("model ID", model_id)
-        if (entry := await self.find(model_id)) is None:
+        if (entry := await self.find(model_id, with_kept=True)) is None:
             raise models.not_found(model_id)
         return entry
 
-    async def find(self, model_id: str) -> CatalogueEntry | None:
+    async def find(self, model_id: str, *, with_kept: bool = False) -> CatalogueEntry | None:
         def load(db: Transaction) -> CatalogueEntry | None:
             row = models.find(db, model_id)
             return row and CatalogueEntry(
-                row, served.tags_of(db, row.id), served.fitted_revisions(db, row.id)
+                row,
+                served.tags_of(db, row.id),
+                served.fitted_revisions(db, row.id),
+                snapshots.kept_revisions(db, row.id) if with_kept else (),
             )
 
         return await self._store.quick_read(load)
@@ -63,7 +67,7 @@ class Catalogue:
         def remove(db: Transaction) -> int:
             row = models.get(db, model_id)
             models.delete(db, row)
-            receipts.delete_kind(db, model_id, idempotency.PRODUCER)
+            idempotency.forget_producers(db, model_id)
             self._cache.discard(Snapshot, (model_id, row.last_served))
             self._cache.discard(ModelState, model_id)
             return row.revision

@@ -1,7 +1,7 @@
 """Writes that make a whole model at once: Fit, merge and import."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from streampca._core.definition import Definition, parse_definition
@@ -16,12 +16,13 @@ from streampca._core.limits import check_name
 from streampca._core.options import SPECS, Options
 from streampca._core.preprocessing import SeriesState
 from streampca._core.solver.decomposition import Decomposition, decompose
-from streampca._core.state import Accumulator, Data, Moments
+from streampca._core.state import Accumulator, Data, Moments, merge
 from streampca_server.registry import idempotency, snapshots, update_log
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.idempotency import IdempotencyKey
 from streampca_server.registry.reader import Reader, RevisionRef
 from streampca_server.registry.snapshots import Snapshot
+from streampca_server.registry.update_log import ModelState
 from streampca_server.registry.updates import Update
 from streampca_server.storage import models, series
 from streampca_server.storage.store import Store
@@ -60,46 +61,25 @@ class Fitter:
             data.n_samples, definition.n_features, lambda: solve(definition, data)
         )
 
-    async def fit(
-        self, target: FitTarget, definition: Definition, update: Update, expected_revision: int = 0
-    ) -> Snapshot:
+    async def fit(self, target: FitTarget, definition: Definition, update: Update) -> Snapshot:
         moments, found = await self.solve(definition, update.data)
         draft = snapshots.first("", 0, definition, found)
         positions = [update.series] if update.series else []
-        return await self.install(target, draft, moments, positions, expected_revision)
+
+        def write(db: Transaction) -> Snapshot:
+            if models.find(db, target.model_id) is None:
+                idempotency.forget_batches(db, target.model_id)
+            return _replace(db, target.model_id, draft, moments, positions)
+
+        return await self._write_once(target, write)
 
     async def install(
-        self,
-        target: FitTarget,
-        draft: Snapshot,
-        moments: Moments,
-        positions: Sequence[SeriesState],
-        expected_revision: int = 0,
+        self, target: FitTarget, draft: Snapshot, moments: Moments, positions: Sequence[SeriesState]
     ) -> Snapshot:
         """Store a solved model, whose `draft` lacks only its ID and its revision."""
-        model_id = target.model_id
-
-        def commit(db: Transaction) -> Snapshot:
-            if revision := _admit(db, target):
-                return snapshots.load(db, model_id, revision)
-            if expected_revision and models.get(db, model_id).revision != expected_revision:
-                raise AbortedError(
-                    f"model {quote(model_id)} was written to during the merge, and replacing it "
-                    "would lose those rows; try again, or merge into another ID",
-                    "CONCURRENT_WRITE",
-                )
-            row = update_log.restart(db, model_id, draft.definition, moments)
-            snapshot = replace(draft, model_id=model_id, revision=row.revision)
-            snapshots.add(db, row, snapshot, fitted=True)
-            idempotency.record(db, model_id, target.key, row.revision)
-            for position in positions:
-                expires_at = time.time() + idempotency.PRODUCER_RETENTION_SECONDS
-                series.put(db, model_id, position, expires_at)
-            return snapshot
-
-        snapshot = await self._store.write(model_id, commit)
-        self._cache.put((model_id, snapshot.revision), snapshot)
-        return snapshot
+        return await self._write_once(
+            target, lambda db: _replace(db, target.model_id, draft, moments, positions)
+        )
 
     async def merge(
         self, target: FitTarget, source_ids: Sequence[str], options: Options
@@ -116,19 +96,96 @@ class Fitter:
         if earlier := await self.earlier(target):
             return earlier
 
-        def gather(db: Transaction) -> tuple[Definition, Update, int]:
+        def gather(db: Transaction) -> tuple[Definition, Moments, _SelfMerge | None]:
             rows = [models.get(db, source_id) for source_id in source_ids]
             sources = {row.id: parse_definition(row.definition) for row in rows}
-            definition = _common(sources, options)
+            definition, own = _common(sources, options), None
             # No source comes before another, so none fades.
             total = Accumulator(definition.n_features)
             for row in rows:
                 order = sources[row.id].lagged_order_for(definition)
-                total.add(self._reader.load_state(db, row).moments.reordered(order))
-            own = next((row.revision for row in rows if row.id == target.model_id), 0)
-            return definition, Update(total.take(), None, None), own
+                state = self._reader.load_state(db, row)
+                if row.id == target.model_id:
+                    own = state
+                else:
+                    total.add(state.moments.reordered(order))
+            if own is None:
+                return definition, total.take(), None
+            merging = _SelfMerge(definition, own, total.take())
+            return definition, merging.joined_with(own), merging
 
-        return await self.fit(target, *await self._store.read(gather))
+        definition, total, merging = await self._store.read(gather)
+        moments, found = await self.solve(definition, total)
+        draft = snapshots.first("", 0, definition, found)
+        if merging is None:
+            return await self.install(target, draft, moments, [])
+        return await self._write_once(target, lambda db: merging.write(db, draft, moments))
+
+    async def _write_once(
+        self, target: FitTarget, write: Callable[[Transaction], Snapshot]
+    ) -> Snapshot:
+        def commit(db: Transaction) -> Snapshot:
+            if revision := _admit(db, target):
+                return snapshots.load(db, target.model_id, revision)
+            snapshot = write(db)
+            idempotency.record(db, target.model_id, target.key, snapshot.revision)
+            return snapshot
+
+        snapshot = await self._store.write(target.model_id, commit)
+        self._cache.put((target.model_id, snapshot.revision), snapshot)
+        return snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class _SelfMerge:
+    """A merge into one of its sources, which other callers may go on writing to."""
+
+    definition: Definition
+    # That source as the merge read it, and the sum of the others.
+    own: ModelState
+    others: Moments
+
+    def joined_with(self, own: ModelState) -> Moments:
+        order = own.definition.lagged_order_for(self.definition)
+        return merge([own.moments.reordered(order), self.others])
+
+    def write(self, db: Transaction, draft: Snapshot, moments: Moments) -> Snapshot:
+        """Rows written since the source was read go into one more revision, after the merge's."""
+        row = models.get(db, self.own.model_id)
+        if row.origin > self.own.revision:
+            raise AbortedError(
+                f"model {quote(row.id)} was replaced during the merge; try again",
+                "CONCURRENT_WRITE",
+            )
+        latest = update_log.load(db, row, self.own)
+        # The last rows of a series are stored in the model's order of columns.
+        if latest.definition.lagged_order_for(self.definition) is not None:
+            series.delete_all(db, row.id)
+        snapshot = _restart(db, row.id, draft, moments)
+        if latest.revision > self.own.revision:
+            update_log.restart(db, row.id, self.definition, self.joined_with(latest))
+        idempotency.carry_over(db, row, models.get(db, row.id).origin)
+        return snapshot
+
+
+def _replace(
+    db: Transaction,
+    model_id: str,
+    draft: Snapshot,
+    moments: Moments,
+    positions: Sequence[SeriesState],
+) -> Snapshot:
+    series.delete_all(db, model_id)
+    for position in positions:
+        series.put(db, model_id, position, time.time() + idempotency.PRODUCER_RETENTION_SECONDS)
+    return _restart(db, model_id, draft, moments)
+
+
+def _restart(db: Transaction, model_id: str, draft: Snapshot, moments: Moments) -> Snapshot:
+    row = update_log.restart(db, model_id, draft.definition, moments)
+    snapshot = replace(draft, model_id=model_id, revision=row.revision)
+    snapshots.add(db, row, snapshot, fitted=True)
+    return snapshot
 
 
 def solve(definition: Definition, data: Data) -> tuple[Moments, Decomposition]:
@@ -142,7 +199,7 @@ def solve(definition: Definition, data: Data) -> tuple[Moments, Decomposition]:
 
 def _admit(db: Transaction, target: FitTarget) -> int:
     """The revision that this Fit has already made, or 0 if it may go ahead."""
-    if receipt := idempotency.find(db, target.model_id, target.key):
+    if receipt := idempotency.find_rows(db, target.model_id, target.key):
         return receipt.revision
     if not target.replace and models.find(db, target.model_id):
         raise AlreadyExistsError(

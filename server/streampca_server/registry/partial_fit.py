@@ -48,9 +48,22 @@ class PartialFitter:
             raise updates.changed_meanwhile(model_id)
         return UpdateBuilder(header, producer, state.moments)
 
+    async def create(self, header: WriteHeader, n_columns: int) -> None:
+        """Make a model without rows, unless there is one."""
+        builder = UpdateBuilder(header)
+        builder.summarizer(n_columns)
+        no_rows, _ = builder.take(None)
+
+        def write(db: Transaction) -> None:
+            if models.find(db, header.model_id) is None:
+                updates.append(db, header, builder.definition, [no_rows])
+
+        if not await self._store.quick_read(lambda db: models.find(db, header.model_id)):
+            await self._store.write(header.model_id, write)
+
     async def earlier(self, model_id: str, key: IdempotencyKey | None) -> WriteResult | None:
         """The acknowledgement of this batch, if it has been counted."""
-        receipt = await self._store.quick_read(lambda db: idempotency.find(db, model_id, key))
+        receipt = await self._store.quick_read(lambda db: idempotency.find_rows(db, model_id, key))
         return receipt and WriteResult(receipt.revision, receipt.n_samples, True)
 
     async def append(self, builder: UpdateBuilder, batches: Sequence[Update]) -> list[WriteResult]:

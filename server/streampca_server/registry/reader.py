@@ -6,7 +6,8 @@ write. A revision never changes and its number is never reused, so what is cache
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from cachetools import LRUCache
 
@@ -81,6 +82,22 @@ class Reader:
         snapshot = await self._snapshot(ref)
         self._recent[ref.model_id] = snapshot.revision, now
         return snapshot
+
+    async def kept_snapshot(self, ref: RevisionRef, *, may_write: bool) -> Snapshot:
+        """As `snapshot`, and the revision then stays until it is deleted."""
+        while True:
+            snapshot = await self.snapshot(ref)
+            is_lasting = partial(
+                snapshots.is_lasting, model_id=ref.model_id, revision=snapshot.revision
+            )
+            try:
+                if not await self._store.read(is_lasting):
+                    keep = partial(snapshots.keep, snapshot=snapshot, may_write=may_write)
+                    await self._store.write(ref.model_id, keep)
+                return snapshot
+            except NotFoundError:
+                # It has just gone. Looking again finds a newer one, or raises.
+                ref = replace(ref, max_staleness=0)
 
     async def snapshot_for_scores(self, ref: RevisionRef) -> Snapshot:
         """As `snapshot`, but never guessing which revision made the scores."""

@@ -6,12 +6,20 @@ scores can be inverted later, and the next revision can take its signs.
 
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from xxhash import xxh3_64
 
 from streampca._core.arrays import Array
 from streampca._core.definition import Definition, parse_definition
-from streampca._core.errors import FailedPreconditionError, NotFoundError, quote, quote_some
+from streampca._core.errors import (
+    FailedPreconditionError,
+    NotFoundError,
+    PermissionDeniedError,
+    quote,
+    quote_some,
+)
 from streampca._core.solver import signs
 from streampca._core.solver.decomposition import Decomposition
 from streampca_server.registry import update_log
@@ -20,7 +28,7 @@ from streampca_server.storage.models import ModelRow
 from streampca_server.storage.records import RecordKind
 from streampca_server.storage.transaction import Transaction
 
-# A revision that is neither fitted, tagged nor the newest goes at whichever comes first: this
+# A revision that is not fitted, tagged, kept or the newest goes at whichever comes first: this
 # long after a newer one was served, or once newer ones add up to this size.
 RETENTION_SECONDS = 24 * 3600
 RETENTION_BYTES = 64 << 20
@@ -33,7 +41,7 @@ _STORED_NAMES = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Snapshot:
     model_id: str
     revision: int
@@ -53,6 +61,19 @@ class Snapshot:
         names = 64 * len(self.definition.columns.names)
         matrices = self.decomposition.components, self.decomposition.precision, self.dormant
         return sum(matrix.nbytes for matrix in matrices) + vectors + names
+
+    @property
+    def counted_bytes(self) -> int:
+        return min(max(self.stored_bytes, _SMALLEST_COUNTED), _LARGEST_COUNTED)
+
+    @cached_property
+    def digest(self) -> int:
+        """A revision's number is not enough: a client may meet another store at one address."""
+        found = self.decomposition
+        digest = xxh3_64(self.definition.to_json().encode(), seed=self.revision)
+        for array in (found.mean, found.deviations, found.components, found.explained_variance):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.intdigest()
 
 
 def first(model_id: str, revision: int, definition: Definition, found: Decomposition) -> Snapshot:
@@ -92,11 +113,11 @@ def add(db: Transaction, row: ModelRow, snapshot: Snapshot, *, fitted: bool) -> 
     records.put(db, row.id, RecordKind.SNAPSHOT, revision, record)
     served.add(db, row.id, revision, fitted=fitted)
 
-    total = row.served_bytes + min(max(snapshot.stored_bytes, _SMALLEST_COUNTED), _LARGEST_COUNTED)
+    total = row.served_bytes + snapshot.counted_bytes
     older, newest = sorted([revision, row.last_served])
     oldest = min(row.first_served or revision, revision)
     models.update(db, row.id, first_served=oldest, last_served=newest, served_bytes=total)
-    served.release(db, row.id, older, total, time.time())
+    _start_countdown(db, row.id, older, total)
     for spent in served.released_before_bytes(db, row.id, total - RETENTION_BYTES):
         _drop(db, row.id, spent)
 
@@ -114,9 +135,38 @@ def delete(db: Transaction, model_id: str, revision: int) -> int:
         raise FailedPreconditionError(
             f"revision {revision} of model {quote(model_id)} {why}", "REVISION_IN_USE"
         )
+    records.delete(db, model_id, RecordKind.KEPT, revision, revision)
     _drop(db, model_id, revision)
     update_log.drop_spare_checkpoints(db, model_id, row.checkpoint)
     return revision
+
+
+def is_lasting(db: Transaction, model_id: str, revision: int) -> bool:
+    """Whether the revision stays until it is deleted."""
+    return _is_kept(db, model_id, revision) or revision in served.fitted_revisions(db, model_id)
+
+
+def keep(db: Transaction, snapshot: Snapshot, *, may_write: bool) -> None:
+    """Stop a revision from expiring. A quota keeps readers from filling the disk."""
+    model_id, revision = snapshot.model_id, snapshot.revision
+    _row_that_keeps(db, model_id, revision)
+    if is_lasting(db, model_id, revision):
+        return
+    most = RETENTION_BYTES // snapshot.counted_bytes
+    if not may_write and len(kept_revisions(db, model_id)) >= most:
+        raise PermissionDeniedError(
+            f"model {quote(model_id)} keeps {most:,} revisions or more for Transform; keeping "
+            "another needs a token with write scope",
+            "READ_ONLY_TOKEN",
+        )
+    records.put(db, model_id, RecordKind.KEPT, revision, {})
+    # A new entry has no countdown running.
+    served.delete(db, model_id, revision)
+    served.add(db, model_id, revision, fitted=False)
+
+
+def kept_revisions(db: Transaction, model_id: str) -> list[int]:
+    return sorted(records.revisions(db, model_id, RecordKind.KEPT))
 
 
 def tag(
@@ -162,8 +212,17 @@ def _row_that_keeps(db: Transaction, model_id: str, revision: int) -> ModelRow:
 
 def _release(db: Transaction, row: ModelRow, revision: int) -> None:
     if revision != row.last_served:
-        served.release(db, row.id, revision, row.served_bytes, time.time())
+        _start_countdown(db, row.id, revision, row.served_bytes)
     update_log.drop_spare_checkpoints(db, row.id, row.checkpoint)
+
+
+def _start_countdown(db: Transaction, model_id: str, revision: int, served_bytes: int) -> None:
+    if not _is_kept(db, model_id, revision):
+        served.release(db, model_id, revision, served_bytes, time.time())
+
+
+def _is_kept(db: Transaction, model_id: str, revision: int) -> bool:
+    return records.find(db, model_id, RecordKind.KEPT, revision) is not None
 
 
 def _drop(db: Transaction, model_id: str, revision: int) -> None:

@@ -13,7 +13,7 @@ from streampca._core.state import Data, Moments
 from streampca._core.state.calibration_rows import recent_capacity
 from streampca._core.state.encoding import decode, encode
 from streampca_server import blas_threads
-from streampca_server.storage import models, records, series, served
+from streampca_server.storage import models, records, served
 from streampca_server.storage.models import ModelRow
 from streampca_server.storage.records import RecordKind
 from streampca_server.storage.transaction import Transaction
@@ -101,7 +101,6 @@ def restart(db: Transaction, model_id: str, definition: Definition, moments: Mom
     revision = row.last_used + 1
     position = {"revision": revision, "n_samples": moments.n_samples, "updated_at": now}
     models.update(db, model_id, origin=revision, definition=text, **position)
-    series.delete_all(db, model_id)
     checkpoint(db, ModelState(model_id, revision, definition, moments), row.log_cost)
     return models.get(db, model_id)
 

@@ -51,8 +51,10 @@ def append(
     Also returns the share of its budget that the log has used.
     """
     model_id, now = header.model_id, time.time()
-    row = models.find(db, model_id)
-    revision, n_samples = (row.last_used, row.n_samples) if row else (0, 0)
+    if (row := models.find(db, model_id)) is None:
+        row = models.create(db, model_id, assumed.to_json(), now)
+        idempotency.forget_batches(db, model_id)
+    revision, n_samples = row.last_used, row.n_samples
     senders = {update.key.sender for update in updates if update.key}
     last = {sender: receipts.find(db, model_id, *sender) for sender in senders}
     advanced: dict[tuple[str, str], Receipt] = {}
@@ -60,19 +62,15 @@ def append(
     for update in updates:
         key = update.key
         seen = advanced.get(key.sender) or last[key.sender] if key else None
-        if key and seen and key.is_repeat_after(seen):
+        if key and seen and idempotency.is_counted(db, row, key, seen):
             results.append(WriteResult(seen.revision, seen.n_samples, True))
             continue
-        # A repeat must not bring a deleted model back, so creating it waits for a new batch.
-        if row is None:
-            row = models.create(db, model_id, assumed.to_json(), now)
-            revision = row.revision
         revision, n_samples = revision + 1, n_samples + update.data.n_samples
         fresh.append(update)
         results.append(WriteResult(revision, n_samples, False))
         if key:
             advanced[key.sender] = Receipt(key.sequence, revision, n_samples)
-    if row is None or not fresh:
+    if not fresh:
         return results, 0.0
 
     actual = parse_definition(row.definition)
@@ -84,7 +82,7 @@ def append(
         raise changed_meanwhile(model_id)
     check_state(n_samples, actual.n_features)
     for sender, receipt in advanced.items():
-        idempotency.put(db, model_id, sender, receipt)
+        idempotency.advance(db, row, sender, last[sender], receipt)
     if (position := fresh[-1].series) is not None:
         series.put(db, model_id, position, now + idempotency.PRODUCER_RETENTION_SECONDS)
     return results, update_log.extend(db, row, [update.data.reordered(order) for update in fresh])

@@ -68,7 +68,7 @@ class Caller:
     """What the sender of one gRPC call may do, and whether its present request writes."""
 
     def __init__(self, tokens: Tokens | None, context: Any) -> None:
-        self._may_write = not tokens or "write" in tokens.scopes_of(context.invocation_metadata())
+        self.may_write = not tokens or "write" in tokens.scopes_of(context.invocation_metadata())
         self.is_writing = False
 
     def authorize(self, rpc: str, first_request: Any = None) -> None:
@@ -77,7 +77,7 @@ class Caller:
             self.is_writing = first_request is not None and _WRITES_IF[rpc][1](first_request)
         else:
             self.is_writing = rpc not in _READS
-        if self.is_writing and not self._may_write:
+        if self.is_writing and not self.may_write:
             what = f"{rpc} that {_WRITES_IF[rpc][0]}" if rpc in _WRITES_IF else rpc
             raise PermissionDeniedError(f"{what} needs a token with write scope", "READ_ONLY_TOKEN")
 

@@ -26,7 +26,7 @@ from streampca_server.rpc.transport import GrpcTransport, MessageTransport, Tran
 SERVICE = pb.DESCRIPTOR.services_by_name["PcaService"]
 _SHED_SECONDS = 0.5
 
-_current_caller: ContextVar[Caller] = ContextVar("current_caller")
+current_caller: ContextVar[Caller] = ContextVar("current_caller")
 log = structlog.get_logger()
 
 
@@ -71,7 +71,7 @@ class Dispatcher:
 
     async def call(self, rpc: str, request: Message) -> Any:
         """Serve a unary call for the caller who is being served."""
-        transport = MessageTransport(_current_caller.get(), request)
+        transport = MessageTransport(current_caller.get(), request)
         return await self._serve(self._methods[rpc], transport)
 
     async def drain(self) -> None:
@@ -87,7 +87,7 @@ class Dispatcher:
         return sum(requests.interrupt(overloaded("memory")) for requests in self._request_streams)
 
     async def _handle(self, method: _Method, _: Any, context: Any) -> Any:
-        _current_caller.set(caller := Caller(self._tokens, context))
+        current_caller.set(caller := Caller(self._tokens, context))
         in_turn = partial(self._admission.in_turn, context.read)
         receive = context.read if method.takes_stream else in_turn
         try:

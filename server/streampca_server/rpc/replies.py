@@ -31,6 +31,8 @@ def encode_info(entry: CatalogueEntry, *, with_names: bool) -> pb.ModelInfo:
         feature_names=definition.columns.names if with_names else (),
         tags=entry.tags,
         fitted_revisions=entry.fitted_revisions,
+        kept_revisions=entry.kept_revisions,
+        first_served_revision=row.first_served,
     )
     message.create_time.FromMicroseconds(round(row.created_at * 1e6))
     message.update_time.FromMicroseconds(round(row.updated_at * 1e6))

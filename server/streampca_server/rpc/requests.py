@@ -7,7 +7,7 @@ from streampca._core.errors import InvalidArgumentError
 from streampca._core.limits import check_name
 from streampca._wire.options import decode_options
 from streampca.v1 import pca_pb2 as pb
-from streampca_server.registry.idempotency import IdempotencyKey
+from streampca_server.registry.idempotency import PARTIAL_FIT, IdempotencyKey
 from streampca_server.registry.reader import RevisionRef
 from streampca_server.registry.updates import WriteHeader
 
@@ -41,7 +41,7 @@ def read_key(
     # A stream echoes sequences, so it may number its batches without naming a producer.
     is_numbered = message.sequence and not isinstance(message, pb.PartialFitStreamRequest)
     if not (header.producer_id or is_numbered):
-        return IdempotencyKey.of_request("partial_fit", message.request_id)
+        return IdempotencyKey.of_request(PARTIAL_FIT, message.request_id)
     if message.request_id:
         raise InvalidArgumentError(
             "give a request ID, or a producer ID with a sequence, but not both", "INVALID_CLAIM"

@@ -37,6 +37,8 @@ class RecordKind(StrEnum):
     CHECKPOINT = "checkpoint"
     UPDATE = "update"
     SNAPSHOT = "snapshot"
+    # An empty record, which marks a snapshot that a Transform has asked to keep.
+    KEPT = "kept"
 
 
 def put(db: Transaction, model_id: str, kind: RecordKind, revision: int, record: Record) -> None:

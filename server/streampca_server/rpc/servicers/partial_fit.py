@@ -18,6 +18,8 @@ from streampca_server.rpc.replies import encode_info
 from streampca_server.rpc.request_stream import RequestStream, shutting_down
 from streampca_server.rpc.requests import read_header, read_key
 
+_REFUSALS_OF_ONE_BATCH = "STATE_LIMIT", "SEQUENCE_OVERLAP", "MODEL_REPLACED"
+
 
 @dataclass(frozen=True, slots=True)
 class _ReceivedBatch:
@@ -54,9 +56,10 @@ class PartialFitServicer:
         self, requests: RequestStream[pb.PartialFitStreamRequest]
     ) -> AsyncIterator[pb.PartialFitStreamResponse]:
         header: pb.PartialFitStreamRequest.Header = await requests.header()
-        builder = await self.partial_fitter.open(
-            read_header(header.model_id, header.feature_names, header)
-        )
+        asked = read_header(header.model_id, header.feature_names, header)
+        if header.create_columns:
+            await self.partial_fitter.create(asked, header.create_columns)
+        builder = await self.partial_fitter.open(asked)
         opening = pb.PartialFitStreamResponse(sequence=builder.last_sequence)
         if entry := await self.catalogue.find(header.model_id):
             opening.revision, opening.n_samples = entry.row.revision, entry.row.n_samples
@@ -79,7 +82,7 @@ class PartialFitServicer:
         try:
             done = await self.partial_fitter.append(builder, [batch.update for batch in batches])
         except Error as error:
-            if len(batches) == 1 or error.reason not in ("STATE_LIMIT", "SEQUENCE_OVERLAP"):
+            if len(batches) == 1 or error.reason not in _REFUSALS_OF_ONE_BATCH:
                 raise
             for batch in batches:
                 yield batch, (await self.partial_fitter.append(builder, [batch.update]))[0]

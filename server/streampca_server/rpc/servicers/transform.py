@@ -5,26 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampca._core.arrays import Floats
-from streampca._core.errors import InvalidArgumentError, ResourceExhaustedError, quote
-from streampca._core.gaps import NO_GAPS, has_gaps
+from streampca._core.errors import ResourceExhaustedError
+from streampca._core.gaps import NO_GAPS
+from streampca._core.inverse import check_fits_type, invert
 from streampca._core.limits import MAX_MESSAGE_BYTES
 from streampca._core.preprocessing import Preprocessor
 from streampca._core.state import Batch
-from streampca._core.state.batch import is_surely_within
 from streampca._wire.matrix import read_matrix, row_spans, write_matrix
 from streampca._wire.options import write_gaps
 from streampca.v1 import pca_pb2 as pb
 from streampca_server import metrics
-from streampca_server.registry.reader import Reader
+from streampca_server.registry.reader import Reader, RevisionRef
 from streampca_server.registry.snapshots import Snapshot
 from streampca_server.rpc.admission import hold
+from streampca_server.rpc.dispatch import current_caller
 from streampca_server.rpc.offload import compute
 from streampca_server.rpc.parsing import COPIES
+from streampca_server.rpc.replies import encode_snapshot
 from streampca_server.rpc.request_stream import RequestStream
 from streampca_server.rpc.requests import read_revision
 
-_LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).max)}
+_MOST_ATTACHED_BYTES = 32 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +34,14 @@ class TransformServicer:
 
     async def transform(self, request: pb.TransformRequest) -> pb.TransformResponse:
         batch = Batch(read_matrix(request.rows), None, tuple(request.feature_names))
-        snapshot = await self.reader.snapshot(read_revision(request))
+        snapshot = await self._snapshot(read_revision(request), request.keep_revision)
         preprocessor = Preprocessor(snapshot.definition)
         count = len(snapshot.decomposition.components)
         _check_reply_size(batch, count, "TransformStream")
         reply = pb.TransformResponse()
         await _forward(reply, snapshot, preprocessor, batch, request.rows.data_type)
+        if request.HasField("known_model_digest"):
+            await _attach_model(reply, snapshot, request.known_model_digest)
         return reply
 
     async def transform_stream(
@@ -46,18 +49,21 @@ class TransformServicer:
     ) -> AsyncIterator[pb.TransformStreamResponse]:
         header: pb.TransformStreamRequest.Header = await requests.header()
         ref, names, seen = read_revision(header), tuple(header.feature_names), 0
-        snapshot = await self.reader.snapshot(ref)
-        preprocessor = Preprocessor(snapshot.definition)
+        snapshot = await self._snapshot(ref, header.keep_revision)
+        preprocessor, known = Preprocessor(snapshot.definition), header.known_model_digest
         async for message in requests:
             batch = Batch(read_matrix(message.rows), None, names, seen)
             if header.follow:
-                snapshot = await self.reader.snapshot(ref)
+                snapshot = await self._snapshot(ref, header.keep_revision)
                 preprocessor = preprocessor.moved_to(snapshot.definition)
             for span in row_spans(batch.n_samples, 8 * len(snapshot.decomposition.components)):
                 reply = pb.TransformStreamResponse()
                 await _forward(
                     reply, snapshot, preprocessor, batch.part(span), message.rows.data_type
                 )
+                if header.HasField("known_model_digest"):
+                    await _attach_model(reply, snapshot, known)
+                    known = snapshot.digest
                 yield reply
             seen += batch.n_samples
 
@@ -87,6 +93,29 @@ class TransformServicer:
                 names = ()
             seen += batch.n_samples
 
+    async def _snapshot(self, ref: RevisionRef, keep: bool) -> Snapshot:
+        if keep:
+            return await self.reader.kept_snapshot(ref, may_write=current_caller.get().may_write)
+        return await self.reader.snapshot(ref)
+
+
+async def _attach_model(
+    reply: pb.TransformResponse | pb.TransformStreamResponse, snapshot: Snapshot, known: int
+) -> None:
+    if snapshot.digest == known:
+        return
+    components = snapshot.decomposition.components
+
+    def work() -> None:
+        reply.model.CopyFrom(encode_snapshot(snapshot, as_bytes=True))
+        reply.model_digest = snapshot.digest
+        if not reply.model.HasField("components") and components.nbytes <= _MOST_ATTACHED_BYTES:
+            write_matrix(reply.model.components, components, pb.DATA_TYPE_FLOAT64)
+
+    nbytes = min(components.nbytes, _MOST_ATTACHED_BYTES)
+    hold("reply", COPIES * (reply.ByteSize() + nbytes))
+    await compute(4 * nbytes, work)
+
 
 async def _forward(
     reply: pb.TransformResponse | pb.TransformStreamResponse,
@@ -102,9 +131,9 @@ async def _forward(
         for block in preprocessor.blocks(batch):
             parts.append(block.apply(found.projection.transform))
             gaps = gaps.plus(block.gaps)
-        _answer(
-            reply.scores, parts[0] if len(parts) == 1 else np.concatenate(parts), batch, data_type
-        )
+        scores = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        check_fits_type(scores, batch)
+        write_matrix(reply.scores, scores, data_type)
         write_gaps(reply.gaps, gaps)
 
     reply.revision = snapshot.revision
@@ -121,36 +150,16 @@ async def _backward(
 ) -> None:
     found, definition = snapshot.decomposition, snapshot.definition
     count, width = len(found.components), definition.columns.count
-    if batch.rows.shape[1] != count:
-        raise InvalidArgumentError(
-            f"got {batch.rows.shape[1]:,} scores to a row; revision {snapshot.revision} of model "
-            f"{quote(snapshot.model_id)} has {count:,} components",
-            "COLUMN_MISMATCH",
-        )
 
     def work() -> None:
-        batch.may_have_gaps = definition.options.missing == "skip"
-        batch.check_values()
-        _answer(reply.rows, found.projection.inverse_transform(batch.rows, width), batch, data_type)
+        rows = invert(
+            batch, found.projection, definition.options, snapshot.model_id, snapshot.revision
+        )
+        write_matrix(reply.rows, rows, data_type)
 
     reply.revision = snapshot.revision
     await compute(batch.n_samples * (count + 16) * width, work)
     metrics.ROWS_INVERTED.inc(batch.n_samples)
-
-
-def _answer(reply: pb.Matrix, result: Floats, given: Batch, data_type: pb.DataType) -> None:
-    """Write the result in the form and the type of what was given, if it fits that type."""
-    largest = _LARGEST[given.rows.itemsize]
-    if not is_surely_within(result, largest):
-        was_skipped = has_gaps(given.rows) & np.isnan(result).all(axis=1)
-        fits = (np.abs(result) <= largest).all(axis=1) | was_skipped
-        if not fits.all():
-            raise InvalidArgumentError(
-                f"the answer for row {given.first_row + int(fits.argmin())} is too large for "
-                f"float{8 * given.rows.itemsize}",
-                "ANSWER_OVERFLOW",
-            )
-    write_matrix(reply, result, data_type)
 
 
 def _check_reply_size(given: Batch, n_columns: int, instead: str) -> None:
