@@ -37,6 +37,7 @@ _HOMES = {
     "Monitor": "_client.blocking.monitor",
     "Options": "_core.options",
     "Report": "_client.results.reports",
+    "Revision": "_client.results.scores",
     "Scores": "_client.results.scores",
     "Stream": "_client.blocking.stream",
     "local": "_client.local_server",
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
     from streampca._client.local_server import local
     from streampca._client.results.model import Acknowledgement, Model, ModelInfo
     from streampca._client.results.reports import Drift, Report
-    from streampca._client.results.scores import Scores
+    from streampca._client.results.scores import Revision, Scores
     from streampca._client.transport.credentials import Credentials
     from streampca._core.gaps import Gaps
     from streampca._core.options import Options
@@ -93,6 +94,7 @@ __all__ = [
     "PermissionDeniedError",
     "Report",
     "ResourceExhaustedError",
+    "Revision",
     "Scores",
     "Stream",
     "UnauthenticatedError",

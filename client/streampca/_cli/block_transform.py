@@ -12,11 +12,12 @@ from streampca._cli.table_io.column_selection import score_columns
 from streampca._cli.table_io.float_conversion import RowBlock
 from streampca._cli.table_io.reader import InputTable, input_columns
 from streampca._cli.table_io.result_columns import REVISION, revision_column, with_labels
+from streampca._cli.terminal import note
 from streampca._client.blocking.client import Client
 from streampca._client.results.model import Model, ModelInfo
 from streampca._client.results.scores import score_names
 from streampca._core.arrays import Array
-from streampca._core.errors import quote, quote_some
+from streampca._core.errors import PermissionDeniedError, quote, quote_some
 from streampca._core.extras import needs_extra
 
 with needs_extra("cli"):
@@ -39,6 +40,15 @@ class Projector:
             self._history = rows[-lags:].copy()
         scores = self._pca.transform(self._model.id, rows, revision=self._model.revision)
         return np.asarray(scores)[n_earlier:]
+
+
+def keep_revision(pca: Client, model: Model) -> None:
+    """A file of scores holds only its revision's number, so the server has to hold the rest."""
+    no_rows = np.empty((0, input_columns(model).count))
+    try:
+        pca.transform(model.id, no_rows, revision=model.revision, keep_revision=True)
+    except PermissionDeniedError as error:
+        note(f"These scores can be inverted only until their revision expires: {error}.")
 
 
 def transform_blocks(pca: Client, model: Model, table: InputTable) -> Iterator[pl.DataFrame]:

@@ -58,7 +58,7 @@ def read_table(data: Any) -> Table:
     if is_pandas(data):
         frame, labels = data, data.axes[-1].tolist()
         array = _from_pandas(data, labels)
-    elif _is_from(data, "polars", "DataFrame"):
+    elif is_polars(data):
         frame, labels, array = data, data.columns, _from_polars(data)
     elif isinstance(data, Mapping):
         labels, array = list(data), _from_mapping(data)
@@ -89,6 +89,10 @@ def holds_batches(data: Any) -> bool:
 
 def is_pandas(data: object) -> bool:
     return _is_from(data, "pandas", "DataFrame") or _is_from(data, "pandas", "Series")
+
+
+def is_polars(data: object) -> bool:
+    return _is_from(data, "polars", "DataFrame")
 
 
 def _is_from(data: object, library: str, kind: str) -> bool:

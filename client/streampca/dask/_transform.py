@@ -12,7 +12,14 @@ from dask.base import tokenize
 from dask.delayed import delayed
 
 from streampca._client.results.model import Model
-from streampca._client.results.scores import Origin, as_scores, labels_for, origin_of, score_names
+from streampca._client.results.scores import (
+    Origin,
+    Revision,
+    as_scores,
+    labels_for,
+    origin_of,
+    score_names,
+)
 from streampca._client.tables import Table, read_table
 from streampca._core.arrays import Floats
 from streampca._core.columns import Columns
@@ -38,7 +45,7 @@ def transform(model: Model, X: Any) -> Any:
             "OPTIONS_CONFLICT",
         )
     columns = Columns(model.n_features, model.feature_names or ())
-    step = _Forward(Origin(model.id, model.revision), columns, model.options.missing, projection)
+    step = _Forward(Origin(model.id, Revision(model)), columns, model.options.missing, projection)
     return _over_partitions("transform", step, X, model.n_components)
 
 

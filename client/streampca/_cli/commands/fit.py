@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from streampca._cli.connection import connect, find_model
+from streampca._cli.errors import UsageError
 from streampca._cli.options import (
     STANDARD_STREAM,
     AsJson,
@@ -19,7 +20,7 @@ from streampca._cli.options import (
     Replace,
     default_id,
 )
-from streampca._cli.terminal import echo, printable
+from streampca._cli.terminal import echo, note, printable
 from streampca._core.options import Options
 
 
@@ -56,12 +57,18 @@ def partial_fit(
     follow: Annotated[
         bool, Option("--follow", help="Keep rows as they come, and not only once all have.")
     ] = False,
+    request_id: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Count the table once, even if the command is run again."),
+    ] = None,
     as_json: AsJson = False,
     options: Options,
     read_options: ReadOptions,
     connection: ConnectionOptions,
 ) -> None:
     """Add a table's rows to a model, which is made if there is none."""
+    if follow and request_id is not None:
+        raise UsageError("--request-id names one write, and --follow makes many; give one of them")
     with connect(connection) as pca:
         from streampca._cli.model_display import note_gaps, print_json
         from streampca._cli.table_io.reader import open_table
@@ -76,10 +83,16 @@ def partial_fit(
             # Each call is atomic, so without --follow the table counts in full or not at all.
             for rows in table.rows() if follow else [table.rows()]:
                 done = pca.partial_fit(
-                    model_id, rows, feature_names=table.feature_names, **keywords
+                    model_id,
+                    rows,
+                    feature_names=table.feature_names,
+                    request_id=request_id,
+                    **keywords,
                 )
                 gaps = gaps.plus(done.gaps)
         note_gaps(gaps)
+        if done.duplicate:
+            note("This request ID had been counted before, so no row was added.")
         if as_json:
             print_json(dataclasses.replace(done, gaps=gaps))
         else:

@@ -28,17 +28,22 @@ def transform(
     *,
     output: OutputFile = STANDARD_STREAM,
     as_json: AsJsonLines = False,
+    keep: Annotated[
+        bool, Option("--keep/--no-keep", help="Keep the revision, so that inverse always works.")
+    ] = True,
     version: Version,
     read_options: ReadOptions,
     connection: ConnectionOptions,
 ) -> None:
     """Project rows on a model's components, keeping their labels."""
-    from streampca._cli.block_transform import transform_blocks
+    from streampca._cli.block_transform import keep_revision, transform_blocks
     from streampca._cli.table_io.reader import open_table
     from streampca._cli.table_io.writer import open_writer
 
     with open_writer(output, as_json=as_json) as write, connect(connection) as pca:
         model = pca.get_model(model_id, **vars(version))
+        if keep:
+            keep_revision(pca, model)
         with open_table(file, read_options, model, to_stdout=output == STANDARD_STREAM) as table:
             for frame in transform_blocks(pca, model, table):
                 write(frame)

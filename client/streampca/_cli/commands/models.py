@@ -52,6 +52,8 @@ def show(
     print_model(model, as_json=as_json, tags=info.tags)
     if info.tags and not as_json:
         echo(f"\nTags: {list_tags(info)}")
+    if info.kept_revisions and not as_json:
+        echo(f"\nRevisions kept for scores: {', '.join(map(str, info.kept_revisions))}")
 
 
 def tag(

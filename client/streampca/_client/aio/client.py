@@ -8,11 +8,12 @@ import grpc
 
 from streampca._client.aio.monitor import AsyncMonitor
 from streampca._client.aio.stream import AsyncStream
-from streampca._client.base import BaseClient, opener
+from streampca._client.base import BaseClient, opener, raise_first, stream_opener
 from streampca._client.calls.monitor import MonitorState
 from streampca._client.calls.steps import END, Call, Compute, Next, Rpc, Sleep, Step
 from streampca._client.calls.stream import StreamState
 from streampca._client.transport.channel import Exchange
+from streampca._core.errors import Error
 
 T = TypeVar("T")
 
@@ -21,19 +22,30 @@ class AsyncClient(BaseClient):
     """`Client` for asyncio, with the same arguments and methods. It belongs to one event loop."""
 
     _is_async = True
-    stream = opener(StreamState, AsyncStream)
+    stream = stream_opener(StreamState, AsyncStream)
     monitor = opener(MonitorState, AsyncMonitor)
 
     async def close(self) -> None:
-        self._disconnect()
-        for endpoint in self._endpoints.values():
-            await endpoint.close_async_channel()
+        """Deliver and close the streams, and disconnect. Raises if any rows are left behind."""
+        raise_first(await self._close())
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        raise_first(await self._close(), error)
+
+    async def _close(self) -> list[Error]:
+        try:
+            return [
+                failure
+                for stream in self._open_streams()
+                for failure in await stream._close(with_client=True)
+            ]
+        finally:
+            self._disconnect()
+            for endpoint in self._endpoints.values():
+                await endpoint.close_async_channel()
 
     async def _run(self, call: Call[T]) -> T:
         try:

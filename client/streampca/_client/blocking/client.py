@@ -1,19 +1,13 @@
 """The blocking client: a shell that carries out the steps of each call on the caller's thread."""
 
-import time
-from collections.abc import AsyncIterator
-from typing import Any, Self, TypeVar
+from typing import Self
 
-from streampca._client.base import BaseClient, opener
+from streampca._client.base import BaseClient, opener, raise_first, stream_opener
 from streampca._client.blocking.monitor import Monitor
 from streampca._client.blocking.stream import Stream
 from streampca._client.calls.monitor import MonitorState
-from streampca._client.calls.steps import END, Call, Compute, Next, Rpc, Sleep, Step
 from streampca._client.calls.stream import StreamState
-from streampca._client.transport.channel import Exchange
-from streampca._core.errors import InvalidArgumentError
-
-T = TypeVar("T")
+from streampca._core.errors import Error
 
 
 class Client(BaseClient):
@@ -26,44 +20,27 @@ class Client(BaseClient):
     unavailable, a call is retried for `retry_for` seconds, and a retried write counts once.
     """
 
-    stream = opener(StreamState, Stream)
+    stream = stream_opener(StreamState, Stream)
     monitor = opener(MonitorState, Monitor)
 
+    _run = BaseClient._run_blocking
+
     def close(self) -> None:
-        self._disconnect()
+        """Deliver and close the streams, and disconnect. Raises if any rows are left behind."""
+        raise_first(self._close())
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        raise_first(self._close(), error)
 
-    def _run(self, call: Call[T]) -> T:
+    def _close(self) -> list[Error]:
         try:
-            step = next(call)
-            while True:
-                step = call.send(self._perform(step))
-        except StopIteration as done:
-            result: T = done.value
-            return result
+            return [
+                failure
+                for stream in self._open_streams()
+                for failure in stream._close(with_client=True)
+            ]
         finally:
-            call.close()
-
-    def _perform(self, step: Step) -> Any:
-        match step:
-            case Rpc():
-                endpoint = self._endpoints[step.address]
-                try:
-                    carried = endpoint.call_streams.carry(step)
-                    return Exchange(endpoint, step).run() if carried is None else carried
-                except ValueError:
-                    self._session.check_usable()  # gRPC's word for a channel closed meanwhile.
-                    raise
-            case Compute():
-                return step.work()
-            case Next(source=AsyncIterator()):
-                raise InvalidArgumentError("an async iterator needs AsyncClient", "INVALID_DATA")
-            case Next():
-                return next(step.source, END)
-            case Sleep():
-                time.sleep(step.seconds)
+            self._disconnect()

@@ -3,52 +3,77 @@
 import threading
 from typing import Any, Self
 
+from streampca._client.base import raise_first
 from streampca._client.calls.steps import Runner
-from streampca._client.calls.stream import StreamCounts, StreamState
-from streampca._client.tables import read_table
-from streampca._core.errors import Error
+from streampca._client.calls.stream import BaseStream, StreamState
+from streampca._client.tables import Table, read_table
+from streampca._core.errors import Error, InvalidArgumentError
 
 
-class Stream(StreamCounts):
-    """Sends rows to a model in the background. Leaving its `with` block waits for all of them.
+class Stream(BaseStream):
+    """Sends rows to a model in the background. Closing it, or its client, waits for all of them.
 
     It retries an unavailable server for up to `retry_for` seconds, 60 by default. After that,
     `send` or `flush` raises, the rows taken so far are kept, and the next call tries again.
     """
 
-    def __init__(self, run: Runner, state: StreamState) -> None:
-        self._run, self._state = run, state
-        self._delivering = threading.Lock()
+    def __init__(self, run: Runner, state: StreamState, run_blocking: Runner) -> None:
+        super().__init__(state, run_blocking)
+        self._run = run
         self._closed = threading.Event()
         run(state.open())
 
     def send(self, rows: Any, sample_weight: Any = None) -> None:
         """Take a row or a batch, which the caller may then reuse. If this raises, it took none."""
-        if self._state.must_wait:
+        state, table = self._state, read_table(rows)
+        state.check_not_forked()
+        if state.must_wait:
             self.flush()
-        if self._state.add(read_table(rows), sample_weight):
+        was_provisional = state.is_provisional
+        try:
+            needs_sender = self._add(table, sample_weight)
+        except InvalidArgumentError:
+            # A model that has appeared meanwhile may accept them, as one that skips gaps would.
+            if not (was_provisional and self._finds_model()):
+                raise
+            needs_sender = self._add(table, sample_weight)
+        if needs_sender:
             threading.Thread(target=self._send_in_background, name="streampca-stream").start()
 
     def flush(self) -> None:
         """Wait until every row sent so far is on the server's disk."""
+        self._state.check_not_forked()
         with self._delivering:
             self._run(self._state.deliver())
 
     def close(self) -> None:
-        self._state.close()
-        self._closed.set()
-        self.flush()
+        raise_first(self._close())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        try:
-            self.close()
-        except Error as failure:
-            self._note_unsent(error or failure, failure)
-            if error is None:
-                raise
+        raise_first(self._close(), error)
+
+    def _close(self, *, with_client: bool = False) -> list[Error]:
+        if self._state.is_forked:
+            return []  # The rows are the parent's to deliver.
+        self._state.close()
+        self._closed.set()
+        with self._delivering:
+            failures: list[Error] = self._run(self._state.deliver_last(with_client=with_client))
+        return failures
+
+    def _finds_model(self) -> bool:
+        with self._delivering:
+            self._run(self._state.look_for_model())
+        return not self._state.is_provisional
+
+    def _add(self, table: Table, sample_weight: Any) -> bool:
+        if self._state.needs_model(table):
+            with self._delivering:
+                self._run(self._state.create_model(table, sample_weight))
+        return self._state.add(table, sample_weight, self._at_exit)
 
     def _send_in_background(self) -> None:
         try:

@@ -19,7 +19,7 @@ from streampca._client.results.model import Model
 from streampca._client.tables import holds_batches
 from streampca._core.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, quote
 from streampca._core.limits import check_name
-from streampca._core.options import OptionArguments, Options
+from streampca._core.options import SPECS, OptionArguments, Options
 from streampca._wire.chunks import fits_one_message, write_chunks, write_whole
 from streampca._wire.options import encode_options, read_gaps
 from streampca.v1 import pca_pb2 as pb
@@ -134,6 +134,7 @@ def merge(
     """Make the model that one `fit` on the rows of all the sources would give.
 
     Options that are left out are taken from the sources, which must then agree on them.
+    `n_components=None` keeps all the components, and `half_life=None` forgets nothing.
     """
     if isinstance(source_ids, str) or not isinstance(source_ids, Iterable):
         raise InvalidArgumentError(
@@ -142,10 +143,15 @@ def merge(
     sources = list(source_ids)
     for each in (model_id, *sources):
         check_name("model ID", each)
+    unlimited = {
+        name: SPECS[name].default
+        for name, value in options.items()
+        if value is None and name in ("n_components", "half_life")
+    }
     request = pb.MergeModelsRequest(
         model_id=model_id,
         source_ids=sources,
-        options=encode_options(read_options(options)),
+        options=encode_options(read_options(options).over(Options(**unlimited))),
         replace=bool(replace),
         request_id=request_id_or_new(request_id),
         as_bytes=True,

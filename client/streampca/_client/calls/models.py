@@ -157,4 +157,5 @@ def read_info(message: pb.ModelInfo) -> ModelInfo:
         fitted_revisions=tuple(message.fitted_revisions),
         created_at=message.create_time.ToDatetime(UTC),
         updated_at=message.update_time.ToDatetime(UTC),
+        kept_revisions=tuple(message.kept_revisions),
     )

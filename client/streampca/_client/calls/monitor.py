@@ -88,6 +88,8 @@ class MonitorState:
         # The history travels with each call, so any server can go on from it after a break.
         self._fields["history"] = last.history if last.HasField("history") else None
         if "learning" in fields:
+            # A sequence of our own can only have been counted by an earlier attempt of this call.
+            last.learned.duplicate &= self._is_numbered
             # With lags, a gap also costs the rows after it, which `_split` could not count.
             has_gap = last.gaps.skipped_rows and last.HasField("history")
             self._joinable_rows = 0 if has_gap else last.learned.rows_until_refresh

@@ -1,7 +1,7 @@
 """PartialFit."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from streampca._client.calls.arguments import (
@@ -16,7 +16,9 @@ from streampca._client.calls.row_buffer import Payload
 from streampca._client.calls.session import Session
 from streampca._client.calls.steps import Call
 from streampca._client.results.model import Acknowledgement
+from streampca._client.tables import holds_batches
 from streampca._core.columns import Names
+from streampca._core.errors import FailedPreconditionError
 from streampca._core.limits import check_name
 from streampca._core.options import OptionArguments, Options
 from streampca._wire.chunks import fits_one_message, write_chunks, write_whole
@@ -62,11 +64,19 @@ def partial_fit(
     if producer_id is not None or sequence is not None:
         check_name("producer ID", producer_id)
         key |= {"producer_id": producer_id} | sequences(sequence)
-    payload = yield from prepare(X, read_weights(sample_weight), names, find_options)
-    if key:
-        return (yield from writer.send(payload, **key))
-    with session.next_in_sequence() as producer:
-        return (yield from writer.send(payload, producer.id, sequence=producer.sequence))
+    weights, refused = read_weights(sample_weight), None
+    while True:
+        payload = yield from prepare(X, weights, names, find_options)
+        try:
+            if key:
+                return (yield from writer.send(payload, **key))
+            with session.next_in_sequence() as producer:
+                return (yield from writer.send_next(payload, producer.id, producer.sequence))
+        except FailedPreconditionError as error:
+            # The model may have got other options since the rows were summed. Sum them again.
+            if error.reason != "OPTIONS_CONFLICT" or holds_batches(X) or payload.options == refused:
+                raise
+            refused = payload.options
 
 
 def get_last_sequence(
@@ -95,11 +105,18 @@ class ModelWriter:
         if self.series not in (None, ""):
             check_name("series", self.series)
 
-    def open(self, names: Names, producer_id: str = "") -> Call[pb.PartialFitStreamResponse]:
+    def open(
+        self,
+        names: Names,
+        producer_id: str = "",
+        retry_for: float | None = None,
+        create_columns: int = 0,
+    ) -> Call[pb.PartialFitStreamResponse]:
         """Have the server check the options, and say where the model and the producer stand."""
         header = pb.PartialFitStreamRequest(header=self._fields(names, producer_id))
+        header.header.create_columns = create_columns
         replies: list[pb.PartialFitStreamResponse] = yield from self.session.collect(
-            "PartialFitStream", lambda: iter([header]), self.timeout
+            "PartialFitStream", lambda: iter([header]), self.timeout, retry_for
         )
         return replies[-1]
 
@@ -124,7 +141,14 @@ class ModelWriter:
         else:
             *_, reply = yield from self.session.collect("PartialFitStream", messages, *patience)
         gaps = read_gaps(reply.gaps).plus(payload.gaps)
-        return Acknowledgement(self.model_id, reply.revision, reply.n_samples, gaps)
+        return Acknowledgement(
+            self.model_id, reply.revision, reply.n_samples, gaps, reply.duplicate
+        )
+
+    def send_next(self, payload: Payload, producer_id: str, sequence: int) -> Call[Acknowledgement]:
+        """For a producer of the SDK's own, whose batches only its own retries can repeat."""
+        done = yield from self.send(payload, producer_id, sequence=sequence)
+        return replace(done, duplicate=False) if done.duplicate else done
 
     def _fields(self, names: Names, producer_id: str) -> dict[str, Any]:
         return {

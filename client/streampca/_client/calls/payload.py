@@ -46,18 +46,26 @@ def prepare(
     Columns(table.rows.shape[1], batch.names).check()
     check_state(*table.rows.shape)
     batch.check_weights()
-    if rows_are_smaller(*table.rows.shape):
-        return Payload(batch, batch.names)
-    payload: Payload = yield Compute(partial(_pack, batch, (yield from find_options())))
+    payload = Payload(batch, batch.names)
+    if is_worth_packing(payload):
+        payload = yield Compute(partial(pack, payload, (yield from find_options())))
     return payload
 
 
-def _pack(batch: Batch, options: Options) -> Payload:
+def is_worth_packing(payload: Payload) -> bool:
+    return isinstance(payload.data, Batch) and not rows_are_smaller(*payload.data.rows.shape)
+
+
+def pack(payload: Payload, options: Options) -> Payload:
+    """Sum up a payload of rows, if a model with these options can take their moments."""
+    batch = payload.data
+    assert isinstance(batch, Batch)
     if not options.lags:
         complete, gaps = skip_gaps(batch) if options.allows_gaps else (batch, NO_GAPS)
         if gaps == NO_GAPS or (options.missing == "skip" and complete.n_samples):
-            return Payload(summarize(complete, options), batch.names, options, gaps)
-    return Payload(batch, batch.names)
+            moments = summarize(complete, options)
+            return Payload(moments, payload.names, options, payload.gaps.plus(gaps))
+    return payload
 
 
 def _collect(data: Any, weights: Array | None, buffer: RowBuffer) -> Call[Payload]:

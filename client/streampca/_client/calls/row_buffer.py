@@ -33,12 +33,14 @@ class Payload:
 class RowBuffer:
     """Matches each batch's columns to the first's, and sums it up if the model's options allow.
 
+    While `is_provisional`, the model may turn out to have other options, so rows stay rows.
     As in `Accumulator`, no call comes between a change to the rows and the counts that follow it.
     """
 
     def __init__(self, names: Names, options: Options, columns: Columns | None = None) -> None:
         self.columns = columns
         self.n_seen = 0
+        self.is_provisional = False
         self._names, self._options = names, options
         self._rows: Accumulator | _Spool | None = None
         self._gaps = NO_GAPS
@@ -51,6 +53,34 @@ class RowBuffer:
         return table.rows.nbytes <= QUICK_BYTES and (
             not isinstance(self._rows, Accumulator) or self._rows.is_quick(len(table.rows))
         )
+
+    def would_spool(self, table: Table) -> bool:
+        """Whether rows would go to a file only because the options are provisional."""
+        if table.is_empty or self._options.depends_on_earlier_rows:
+            return False
+        holder = self._rows or Accumulator(table.rows.shape[1])
+        return isinstance(holder, Accumulator) and self._would_alter(holder, len(table.rows))
+
+    def checked_columns(self, table: Table, weights: Array | None) -> Columns:
+        """The columns of the rows so far, or those of this first batch if it is valid."""
+        if self.columns is not None:
+            return self.columns
+        columns = Columns(table.rows.shape[1], table.names or self._names)
+        columns.check()
+        Batch(table.rows, weights, columns.names, 0, self._options.allows_gaps).check()
+        return columns
+
+    def suits(self, options: Options) -> bool:
+        """Whether the rows are being gathered as a model with these options needs."""
+        is_spool = isinstance(self._rows, _Spool)
+        return (
+            options.learns_like(self._options.over(DEFAULTS))
+            and is_spool == options.depends_on_earlier_rows
+        )
+
+    def start_anew(self, options: Options) -> None:
+        """Gather the next rows for these options. Those before must have been taken."""
+        self._options, self._rows = options, None
 
     def add(self, table: Table, weights: Array | None) -> None:
         """Take a copy or a summary of the rows, or refuse them and change nothing."""
@@ -67,11 +97,7 @@ class RowBuffer:
             rows = rows if order is None else rows[:, order]
 
         batch = Batch(rows, weights, columns.names, self.n_seen, options.allows_gaps)
-        pending = self._rows or (
-            _Spool(columns.count)
-            if options.depends_on_earlier_rows
-            else Accumulator(columns.count, options)
-        )
+        pending = self._holder_for(batch)
         n_rows, gaps = len(rows), self._gaps
         if batch.may_have_gaps and isinstance(pending, Accumulator):
             batch, skipped = skip_gaps(batch)
@@ -82,10 +108,11 @@ class RowBuffer:
         self._rows, self._gaps = pending, gaps
         self.n_seen += n_rows
 
-    def take(self) -> Payload:
+    def take(self, *, prefer_rows: bool = False) -> Payload:
         if self._rows is None or self.columns is None:
             raise no_rows()
-        data, gaps = self._rows.smaller(), self._gaps
+        data = self._rows.rows_or_moments() if prefer_rows else self._rows.smaller()
+        gaps = self._gaps
         if not data.n_samples:
             # Every row was skipped. The server skips one for itself, and so has a write to answer.
             data = Batch(np.full((1, self.columns.count), np.nan))
@@ -94,6 +121,22 @@ class RowBuffer:
         self._rows.clear()
         self._gaps = NO_GAPS
         return payload
+
+    def _holder_for(self, batch: Batch) -> "Accumulator | _Spool":
+        options, width = self._options, batch.rows.shape[1]
+        holder = self._rows or (
+            _Spool(width) if options.depends_on_earlier_rows else Accumulator(width, options)
+        )
+        if isinstance(holder, _Spool) or not self._would_alter(holder, len(batch.rows)):
+            return holder
+        spool, earlier = _Spool(width), holder.rows_or_moments()
+        assert isinstance(earlier, Batch)
+        spool.add(earlier)
+        return spool
+
+    def _would_alter(self, holder: Accumulator, n_rows: int) -> bool:
+        """Whether it would sum or skip rows that have to stay as they are, as for lags."""
+        return self.is_provisional and (self._options.allows_gaps or not holder.is_quick(n_rows))
 
 
 class _SpoolFile(tempfile.SpooledTemporaryFile[bytes]):
@@ -130,6 +173,8 @@ class _Spool:
         table = values.reshape(-1, self._width)
         weights = table[:, -1]
         return Batch(table[:, :-1], None if (weights == 1).all() else weights)
+
+    rows_or_moments = smaller
 
     def clear(self) -> None:
         self._file, self.nbytes = None, 0

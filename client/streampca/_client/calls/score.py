@@ -127,7 +127,7 @@ def read_report(model_id: str, parts: Sequence[pb.Report]) -> Report:
     if last.HasField("learned"):
         withheld[last.learned.withheld[:]] = True
         acknowledgement = Acknowledgement(
-            model_id, last.learned.revision, last.learned.n_samples, gaps
+            model_id, last.learned.revision, last.learned.n_samples, gaps, last.learned.duplicate
         )
     t2, spe, residual, distance = statistics.T
     t2_limit, spe_limit, residual_limit, distance_limit = last.limits

@@ -14,6 +14,7 @@ import grpc
 from google.protobuf.message import Message
 
 from streampca._client.calls.arguments import read_number
+from streampca._client.calls.model_cache import ModelCache
 from streampca._client.calls.steps import Call, Rpc, Sleep
 from streampca._core.errors import (
     AbortedError,
@@ -53,6 +54,7 @@ class Session:
         self.is_closed = False
         self._process: int | None = None
         self._idle_producers: list[Producer] = []
+        self.models = ModelCache()
 
     def call(
         self, make: Callable[[], Rpc], timeout: float | None, retry_for: float | None = None

@@ -48,7 +48,7 @@ class Model(ModelAttributes):
 @public
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelInfo:
-    """A model without its matrices. `list_models` leaves out names and fitted revisions too."""
+    """A model without its matrices. `list_models` leaves out names and lists of revisions too."""
 
     id: str
     revision: int
@@ -60,14 +60,20 @@ class ModelInfo:
     fitted_revisions: tuple[int, ...]
     created_at: datetime
     updated_at: datetime
+    kept_revisions: tuple[int, ...] = ()
 
 
 @public
 @dataclass(frozen=True, slots=True)
 class Acknowledgement:
-    """A revision that is on disk and includes the rows sent, and the rows it has in all."""
+    """A revision that is on disk and includes the rows sent, and the rows it has in all.
+
+    `duplicate` means that an earlier call had the same request ID, or the same or a higher
+    sequence, so this one added nothing.
+    """
 
     id: str
     revision: int
     n_samples: int
     gaps: Gaps = NO_GAPS
+    duplicate: bool = False

@@ -1,22 +1,49 @@
 """Scores remember the revision that made them, so that they are inverted with the same one."""
 
+import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from streampca._client.tables import Table, is_pandas
+from streampca._client.results.model import Model
+from streampca._client.tables import Table, is_pandas, is_polars
 from streampca._core.arrays import Floats
 from streampca._core.gaps import NO_GAPS, Gaps
 from streampca._core.pickles import public
 
-_ATTRIBUTE = "streampca_origin"
 _NUMERIC_LABELS = "numeric_labels"
+
+
+@public
+class Revision(int):
+    """A revision's number that holds its `model`, to invert scores once the server has let it go.
+
+    It is an int so that it goes wherever the number does, as through a pandas frame's `attrs`.
+    """
+
+    model: Model
+
+    def __new__(cls, model: Model) -> Self:
+        revision = super().__new__(cls, model.revision)
+        revision.model = model
+        return revision
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model,)
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # It never changes, and pandas deep-copies `attrs` at every step.
 
 
 class Origin(NamedTuple):
     model_id: str
     revision: int
+
+
+# A Polars frame has no metadata that its slices and copies inherit, but they share its memory. So
+# these are the origins of the arrays behind such frames, by range of addresses, while they live.
+_POLARS_ORIGINS: dict[range, Origin] = {}
 
 
 @public
@@ -75,6 +102,8 @@ def as_scores(values: Floats, like: Table, origin: Origin, gaps: Gaps) -> Any:
     """Scores in the kind of container that the rows came in."""
     if like.frame is None:
         return Scores.of(like.shaped(values, ()), *origin, gaps)
+    if not is_pandas(like.frame):
+        values = _registered(values, origin)
     frame = like.shaped(values, score_names(values.shape[1]))
     if is_pandas(frame):
         frame.attrs.update(model_id=origin.model_id, revision=origin.revision, gaps=gaps)
@@ -82,8 +111,7 @@ def as_scores(values: Floats, like: Table, origin: Origin, gaps: Gaps) -> Any:
         if like.names and labels.dtype.kind in "iuf":
             frame.attrs[_NUMERIC_LABELS] = labels.tolist()
     else:
-        setattr(frame, _ATTRIBUTE, origin)
-        frame.gaps = gaps
+        frame.model_id, frame.revision, frame.gaps = *origin, gaps
     return frame
 
 
@@ -99,6 +127,30 @@ def origin_of(scores: Any) -> Origin | None:
         model_id, revision = scores.model_id, scores.revision
     elif is_pandas(scores):
         model_id, revision = scores.attrs.get("model_id"), scores.attrs.get("revision")
+    elif is_polars(scores):
+        model_id, revision = _origin_in_polars(scores)
     else:
-        model_id, revision = getattr(scores, _ATTRIBUTE, (None, None))
+        return None
     return Origin(model_id, revision) if model_id and revision else None
+
+
+def _registered(values: Floats, origin: Origin) -> Floats:
+    """A copy that Polars can use in place, column by column."""
+    columns = values.copy(order="F")
+    addresses = range(start := columns.ctypes.data, start + columns.nbytes)
+    _POLARS_ORIGINS[addresses] = origin
+    weakref.finalize(columns, _POLARS_ORIGINS.pop, addresses, None)
+    return columns
+
+
+def _origin_in_polars(frame: Any) -> tuple[Any, Any]:
+    if "revision" in vars(frame):
+        return vars(frame).get("model_id"), frame.revision
+    views = [column.to_numpy() for column in frame if column.dtype.is_float()]
+    starts = [view.ctypes.data for view in views]
+    found = {
+        origin
+        for addresses, origin in _POLARS_ORIGINS.copy().items()
+        if any(start in addresses for start in starts)
+    }
+    return found.pop() if len(found) == 1 else (None, None)

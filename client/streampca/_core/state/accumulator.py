@@ -81,7 +81,13 @@ class Accumulator:
 
     def smaller(self) -> Data:
         """The moments, or the rows themselves if they are at hand and are the smaller form."""
-        if self._parts or not rows_are_smaller(self._buffered, self.n_features):
+        if rows_are_smaller(self._buffered, self.n_features):
+            return self.rows_or_moments()
+        return self._moments()
+
+    def rows_or_moments(self) -> Data:
+        """A copy of the rows, or their moments if some have already been summarized."""
+        if self._parts:
             return self._moments()
         batch = self._buffered_rows()
         return Batch(batch.rows.copy(), batch.weights)
