@@ -13,6 +13,7 @@ from sklearn.decomposition import PCA
 
 from streampca import Model
 from tests.cli.running import as_csv, assert_model_of
+from tests.rpc.raw import info
 from tests.support.data import B, correlated
 
 
@@ -223,3 +224,20 @@ def test_a_mistake_gets_its_code_and_no_output(cli, fitted, arguments, code, mes
     outcome = cli(*arguments.format(fitted).split(), code=code)
     assert message in outcome.err
     assert outcome.out == ""
+
+
+def test_transform_keeps_its_revision_unless_told_not_to(cli, fitted, stub):
+    for flags in (["--no-keep"], []):
+        cli("partial-fit", fitted, "table.csv")
+        cli("transform", fitted, "table.csv", *flags)
+    assert info(stub, fitted).kept_revisions == [3]
+    assert "Revisions kept for scores: 3" in cli("show", fitted).out
+
+
+def test_a_table_with_a_request_id_counts_once(cli, fitted):
+    command = "partial-fit", fitted, "table.csv", "--request-id", "monday", "--json"
+    first, again = cli(*command), cli(*command)
+    assert [each.json()["duplicate"] for each in (first, again)] == [False, True]
+    assert again.json()["n_samples"] == 400
+    assert "no row was added" in again.err
+    cli(*command, "--follow", code=2)

@@ -97,3 +97,16 @@ def test_scores_of_two_revisions_join_to_a_plain_array(pca, model_id):
     models = [pca.fit(model_id, X, replace=True) for _ in range(2)]
     joined = da.concatenate([transform(model, da.from_array(X, 200)) for model in models])
     assert type(joined.compute()) is np.ndarray
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_computed_scores_invert_after_their_revision_is_gone(address, model_id, as_frame):
+    rows = correlated(40, 3)
+    lazy = da.from_array(rows, (10, 3))
+    with streampca.Client(address) as pca:
+        model = pca.fit(model_id, rows)
+        scores = transform(model, dd.from_dask_array(lazy) if as_frame else lazy)
+        pca.fit(model_id, rows**2, replace=True)
+        pca.delete_revision(model_id, model.revision)
+        restored = pca.inverse_transform(model_id, scores.compute(scheduler="synchronous"))
+    np.testing.assert_allclose(restored, rows, atol=1e-10)

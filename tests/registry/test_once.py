@@ -7,6 +7,7 @@ import grpc
 import numpy as np
 import pytest
 
+import streampca
 from streampca.v1 import pca_pb2 as pb
 from tests.rpc import raw
 from tests.rpc.raw import add, assert_holds, call, chunk, fit, header, info
@@ -164,18 +165,116 @@ def test_racing_copies_of_a_request_count_once(stub, model_id):
     assert_holds(stub, model_id, B)
 
 
-def test_a_repeat_does_not_bring_back_a_deleted_model(stub, model_id):
-    add(stub, model_id, B, request_id="r")
+KEYS = {"request": {"request_id": "r"}, "producer": {"producer_id": "p", "sequence": 1}}
+with_each_key = pytest.mark.parametrize("key", KEYS.values(), ids=KEYS)
+
+
+def refused_as_replaced():
+    return raw.refused("FAILED_PRECONDITION", "MODEL_REPLACED")
+
+
+@pytest.fixture(params=["fit", "merge", "import"])
+def replace(request, address, model_id, tmp_path):
+    """Puts a model of SMALL in place of the test's model."""
+
+    def replace():
+        with streampca.Client(address) as pca:
+            pca.fit(other := f"{model_id}-other", SMALL, replace=True)
+            if request.param == "fit":
+                pca.fit(model_id, SMALL, replace=True)
+            elif request.param == "merge":
+                pca.merge(model_id, [other], replace=True)
+            else:
+                pca.export_model(other, tmp_path / "model")
+                pca.import_model(model_id, tmp_path / "model", replace=True)
+
+    return replace
+
+
+@with_each_key
+@pytest.mark.parametrize("starts_with_fit", [False, True])
+def test_a_job_is_learned_again_once_its_model_is_deleted(stub, model_id, key, starts_with_fit):
+    for _ in range(2):
+        (fit if starts_with_fit else add)(stub, model_id, SMALL[:4], request_id="first")
+        assert [add(stub, model_id, SMALL[4:], **key).duplicate for _ in range(2)] == [False, True]
+        assert_holds(stub, model_id, SMALL)
+        call(stub, "DeleteModel", model_id=model_id)
+
+
+@with_each_key
+@pytest.mark.parametrize("rows", [B, SMALL], ids=["other columns", "same columns"])
+def test_a_repeat_is_refused_once_the_model_is_replaced(stub, model_id, replace, key, rows):
+    add(stub, model_id, rows, **key)
+    replace()
+    # A merge into itself keeps the model's rows, and these are not among them.
+    call(stub, "MergeModels", model_id=model_id, source_ids=[model_id], replace=True)
+    with refused_as_replaced():
+        add(stub, model_id, rows, **key)
+    assert_holds(stub, model_id, SMALL)
+
+
+def test_a_producer_goes_on_after_a_replacement(stub, model_id, replace):
+    def send(sequence):
+        return add(stub, model_id, SMALL, producer_id="p", sequence=sequence).duplicate
+
+    send(5)
+    replace()
+    assert [send(6), send(7), send(6)] == [False, False, True]
+    with refused_as_replaced():
+        send(5)
     call(stub, "DeleteModel", model_id=model_id)
-    assert add(stub, model_id, B, request_id="r").duplicate
-    assert not call(stub, "ListModels", id_prefix=model_id).models
+    assert [send(1), send(1)] == [False, True]
 
 
-def test_a_repeat_gets_the_first_reply_after_the_model_is_replaced(stub, model_id):
-    first = add(stub, model_id, B, request_id="r")
-    fit(stub, model_id, SMALL, replace=True)
-    again = add(stub, model_id, B, request_id="r")
-    assert (again.revision, again.duplicate) == (first.revision, True)
+def test_a_late_fit_neither_undoes_a_replacement_nor_describes_it(stub, model_id, replace):
+    fit(stub, model_id, B, replace=True, request_id="r")
+    replace()
+    with refused_as_replaced():
+        fit(stub, model_id, B, replace=True, request_id="r")
+    assert_holds(stub, model_id, SMALL)
+
+
+def test_a_late_retry_is_not_added_to_a_model_restored_with_its_rows(pca, stub, model_id, tmp_path):
+    add(stub, model_id, SMALL, request_id="r")
+    pca.export_model(model_id, tmp_path / "model")
+    pca.delete_model(model_id)
+    pca.import_model(model_id, tmp_path / "model")
+    with refused_as_replaced():
+        add(stub, model_id, SMALL, request_id="r")
+
+
+@with_each_key
+def test_a_repeat_is_a_duplicate_after_merges_into_the_model_itself(stub, model_id, key):
+    add(stub, model_id, SMALL, **key)
+    for _ in range(2):
+        call(stub, "MergeModels", model_id=model_id, source_ids=[model_id], replace=True)
+    assert add(stub, model_id, SMALL, **key).duplicate
+    assert_holds(stub, model_id, SMALL)
+
+
+def test_a_stream_reports_a_batch_that_was_replaced_and_goes_on(pca, proxy, stub, model_id):
+    fit(stub, model_id, SMALL)
+    with pca.stream(model_id) as stream:
+        proxy.lose_reply(meanwhile=lambda: fit(stub, model_id, SMALL[:4], replace=True))
+        stream.send(2 * SMALL)
+        with pytest.raises(streampca.FailedPreconditionError, match="replaced"):
+            stream.flush()
+        stream.send(SMALL[4:])
+    assert_holds(stub, model_id, SMALL)
+
+
+def test_the_sdk_tells_of_a_duplicate_but_not_of_its_own_retry(pca, proxy, model_id):
+    for key in KEYS.values():
+        done = [pca.partial_fit(model_id, SMALL, **key) for _ in range(2)]
+        assert [each.duplicate for each in done] == [False, True]
+    monitor = pca.monitor(model_id, learn=True, producer_id="monitor")
+    reports = [monitor.score(SMALL, sequence=1) for _ in range(2)]
+    assert [each.acknowledgement.duplicate for each in reports] == [False, True]
+    proxy.lose_reply()
+    assert not pca.partial_fit(model_id, SMALL).duplicate
+    proxy.lose_reply()
+    assert not pca.monitor(model_id, learn=True).score(SMALL).acknowledgement.duplicate
+    assert proxy.cuts == 2
 
 
 def test_a_repeated_tag_gets_the_first_reply_after_the_model_is_deleted(stub, model_id):
@@ -189,6 +288,7 @@ def test_a_model_remembers_its_producers_until_it_is_deleted(stub, model_id):
     batch = {"producer_id": "p", "sequence": 2**63 - 1}
     assert [add(stub, model_id, B, **batch).duplicate for _ in range(2)] == [False, True]
     fit(stub, model_id, B, replace=True)
-    assert add(stub, model_id, B, **batch).duplicate
+    with refused_as_replaced():
+        add(stub, model_id, B, **batch)
     call(stub, "DeleteModel", model_id=model_id)
     assert not add(stub, model_id, B, **batch).duplicate

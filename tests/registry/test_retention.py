@@ -7,14 +7,16 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+import streampca
 from streampca_server.registry.cache import Cache
 from streampca_server.registry.catalogue import Catalogue
 from streampca_server.registry.reader import Reader
 from streampca_server.registry.solver_pool import SolverPool
 from streampca_server.storage.sqlite import Sqlite
 from streampca_server.storage.store import Store
-from tests.rpc.raw import add, assert_holds, call, fit, get, refused
+from tests.rpc.raw import add, assert_holds, call, fit, get, header, info, matrix, refused
 from tests.support.data import B, correlated
+from tests.support.guarded import READ, WRITE, tokens_flag
 
 HOUR, MIB = 3600, 1 << 20
 
@@ -87,6 +89,57 @@ def test_promise_6_reversible_within_64_mib_of_newer_revisions(stub, model_id):
     for revision in (fitted, served[0], served[-24]):
         assert get(stub, model_id, revision=revision).n_samples == revision + 2
     call(stub, "DeleteModel", model_id=model_id)
+
+
+def test_a_transform_keeps_its_revision_until_that_is_deleted(start_server, sweep_after):
+    server = start_server()
+    stub, kept = server.stub(), []
+    fitted = fit(stub, "m", B).revision
+    call(stub, "Transform", model_id="m", rows=matrix(B), keep_revision=True)
+    early, plain = serve_next(stub, "m", B), serve_next(stub, "m", B)
+    add(stub, "m", B)
+    for choice in ({"revision": early}, {}):
+        asked = header("m", keep_revision=True, follow=True, **choice)
+        kept += [call(stub, "TransformStream", asked, {"rows": matrix(B)})[0].revision]
+    call(stub, "TagRevision", model_id="m", tag="t", revision=early)
+    call(stub, "DeleteTag", model_id="m", tag="t")
+    serve_next(stub, "m", B)
+
+    sweep_after(server, 1000)
+    assert_gone(stub, "m", plain)
+    assert [get(stub, "m", revision=r).n_samples for r in kept] == [8, 16]
+    assert (info(stub, "m").kept_revisions, info(stub, "m").fitted_revisions) == (kept, [fitted])
+    call(stub, "DeleteRevision", model_id="m", revision=early)
+    assert_gone(stub, "m", early)
+    assert info(stub, "m").kept_revisions == kept[1:]
+
+
+def test_scores_outlive_a_busy_models_revision_and_readers_keep_only_so_many(
+    start_server, tmp_path
+):
+    # Each revision takes 8 MiB: five components, and three vectors as long.
+    rows = np.random.default_rng(0).normal(size=(6, 131_072))
+    address = start_server(tokens_flag(tmp_path)).address
+    with (
+        streampca.Client(address, credentials=streampca.Credentials(token=WRITE)) as writer,
+        streampca.Client(address, credentials=streampca.Credentials(token=READ)) as reader,
+    ):
+        writer.partial_fit("m", rows, n_components=5)
+        scores, kept = reader.transform("m", rows), []
+        for _ in range(8):
+            writer.partial_fit("m", rows[0] + 1)
+            kept += [reader.transform("m", rows[0], keep_revision=True).revision]
+        writer.partial_fit("m", rows[0])
+        with pytest.raises(streampca.PermissionDeniedError, match="keeps 8 revisions"):
+            reader.transform("m", rows[0], keep_revision=True)
+        kept += [writer.transform("m", rows[0], keep_revision=True).revision]
+        assert list(reader.get_model_info("m").kept_revisions) == kept
+        writer.partial_fit("m", rows[0])
+        writer.transform("m", rows[0])
+
+        with pytest.raises(streampca.NotFoundError, match="no longer kept"):
+            reader.get_model("m", revision=scores.revision)
+        np.testing.assert_allclose(reader.inverse_transform("m", scores), rows, atol=1e-10)
 
 
 def test_compaction_keeps_the_disk_flat_and_the_revisions_that_must_stay(start_server):

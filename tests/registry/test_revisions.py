@@ -152,8 +152,7 @@ def test_merging_into_a_busy_model_loses_no_rows(pca, stubs, model_id):
 
     def merge():
         for _ in range(40):
-            with suppress(streampca.AbortedError):
-                pca.merge(model_id, [model_id], replace=True)
+            pca.merge(model_id, [model_id], replace=True)
 
     together(merge, lambda: [add(stubs[1], model_id, part) for part in np.split(rows[3:], 99)])
     assert_holds(stubs[0], model_id, rows)

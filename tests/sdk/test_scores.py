@@ -1,6 +1,7 @@
 """What comes back: the caller's kind of container, which remembers its revision."""
 
 import copy
+import json
 import pickle
 
 import numpy as np
@@ -10,8 +11,9 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import streampca
-from tests.support.data import B
+from tests.support.data import B, correlated
 from tests.support.oracles import assert_near
+from tests.support.proxy import Proxy
 
 
 @pytest.fixture
@@ -125,3 +127,79 @@ def test_an_array_forgets_its_revision_when_scores_of_another_are_put_in(pca, mo
     scores[:2][:] = move_on()[:2]
     with pytest.raises(streampca.FailedPreconditionError, match="more than one revision"):
         pca.inverse_transform(model_id, scores)
+
+
+@pytest.fixture
+def expire(pca, model_id):
+    """Makes the server let go of the revision that is now the latest."""
+
+    def expire():
+        old = pca.get_model(model_id)
+        pca.partial_fit(model_id, np.arange(8.0).reshape(4, 2) ** 3)
+        pca.get_model(model_id)
+        pca.delete_revision(model_id, old.revision)
+
+    return expire
+
+
+def pickled(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"whiten": True, "standardize": True, "n_components": 1}, {"lags": 1, "missing": "skip"}],
+    ids=["plain", "scaled", "lags and gaps"],
+)
+def test_scores_invert_alike_once_their_revision_is_gone(pca, model_id, expire, options):
+    rows = pd.DataFrame(correlated(30, 2), columns=["temp", "load"])
+    pca.partial_fit(model_id, rows, **options)
+    rows.iloc[5, 0] = np.nan if "missing" in options else 0
+    array, frame, polars = (
+        pca.transform(model_id, each)
+        for each in (rows.to_numpy(np.float32), rows, pl.DataFrame(rows.to_dict("list")))
+    )
+    held = [array, array[3:9].copy(), array[0], pickled(array)]
+    held += [frame, frame.iloc[3:9].copy(), frame.iloc[0], pd.concat([frame] * 2), pickled(frame)]
+    held += [polars, polars[3:9], polars.clone(), polars.select(polars.columns[::-1])]
+    before = [pca.inverse_transform(model_id, each) for each in held]
+    expire()
+    for scores, expected in zip(held, before, strict=True):
+        found = pca.inverse_transform(model_id, scores)
+        assert repr(found) == repr(expected)
+        np.testing.assert_allclose(np.asarray(found), np.asarray(expected), 1e-12, strict=True)
+    plain = pca.inverse_transform(model_id, frame.to_numpy(), revision=polars.revision)
+    np.testing.assert_allclose(plain, before[4], 1e-12)
+    assert json.loads(json.dumps(frame.attrs))["revision"] == 1
+
+
+def test_scores_without_their_revision_on_the_server_are_still_checked(pca, model_id, expire):
+    pca.partial_fit(model_id, B)
+    scores = pca.transform(model_id, B)
+    expire()
+    with pytest.raises(streampca.InvalidArgumentError, match="has 2 components"):
+        pca.inverse_transform(model_id, scores[:, :1])
+    with pytest.raises(streampca.InvalidArgumentError, match="is nan"):
+        pca.inverse_transform(model_id, scores * np.nan)
+    pca.fit(other := f"{model_id}-other", B)
+    with pytest.raises(streampca.NotFoundError):
+        pca.inverse_transform(other, scores, revision=pca.transform(model_id, B).revision)
+    pca.delete_model(model_id)
+    with pytest.raises(streampca.NotFoundError, match="no model"):
+        pca.inverse_transform(model_id, scores)
+
+
+def test_a_revisions_model_comes_once_and_only_from_its_own_store(address, start_server, model_id):
+    second = start_server()
+    with Proxy(address) as proxy, streampca.Client(proxy.address, retry_for=20) as pca:
+        pca.fit(model_id, B)
+        one, same = (
+            pca.transform(model_id, rows).revision for rows in (B, np.tile(B, (20_000, 1)))
+        )
+        assert one.model is same.model
+        proxy.target = second.address
+        proxy.cut_all()
+        pca.fit(model_id, B + 1)
+        other = pca.transform(model_id, B).revision
+    assert (one, other) == (1, 1)
+    assert_near(other.model.mean, [1, 1])
