@@ -35,6 +35,7 @@ _LAZY_MODULES = {
     "Monitor": "_client.blocking.monitor",
     "Options": "_core.options",
     "Report": "_client.results.reports",
+    "Revision": "_client.results.scores",
     "Scores": "_client.results.scores",
     "Stream": "_client.blocking.stream",
     "local": "_client.local_server",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from streampca._client.results.model import ModelInfo as ModelInfo
     from streampca._client.results.reports import Drift as Drift
     from streampca._client.results.reports import Report as Report
+    from streampca._client.results.scores import Revision as Revision
     from streampca._client.results.scores import Scores as Scores
     from streampca._client.transport.credentials import Credentials as Credentials
     from streampca._core.gaps import Gaps as Gaps

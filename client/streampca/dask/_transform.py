@@ -12,7 +12,14 @@ from dask.base import tokenize
 from dask.delayed import delayed
 
 from streampca._client.results.model import Model, input_columns
-from streampca._client.results.scores import Origin, as_scores, labels_for, origin_of, score_names
+from streampca._client.results.scores import (
+    Origin,
+    Revision,
+    as_scores,
+    labels_for,
+    origin_of,
+    score_names,
+)
 from streampca._client.tables import Table, read_table
 from streampca._core.arrays import Floats
 from streampca._core.columns import Columns
@@ -60,7 +67,7 @@ class _Mapper:
     def of(cls, model: Model, direction: str) -> Self:
         if not isinstance(model, Model):
             raise TypeError(f"got a {type(model).__name__}; give the Model from fit or get_model")
-        origin, columns = Origin(model.id, model.revision), input_columns(model)
+        origin, columns = Origin(model.id, Revision(model)), input_columns(model)
         return cls(direction, origin, columns, model.options.missing, projection_of(model))
 
     def apply(self, partition: Any, first_row: int = 0) -> Any:

@@ -36,6 +36,11 @@ def has(db: Transaction, model_id: str, revision: int) -> bool:
     return _find(db, model_id, revision) is not None
 
 
+def is_fitted(db: Transaction, model_id: str, revision: int) -> bool:
+    row = _find(db, model_id, revision)
+    return row is not None and bool(row.fitted)
+
+
 def is_fitted_or_tagged(db: Transaction, model_id: str, revision: int) -> bool:
     row = _find(db, model_id, revision)
     return row is not None and _must_stay(db, row)
