@@ -29,14 +29,10 @@ class Stream(BaseStream):
         state.check_not_forked()
         if state.must_wait:
             self.flush()
-        was_provisional = state.is_provisional
-        try:
-            needs_sender = self._add(table, sample_weight)
-        except InvalidArgumentError:
-            # A model that has appeared meanwhile may accept them, as one that skips gaps would.
-            if not (was_provisional and self._finds_model()):
-                raise
-            needs_sender = self._add(table, sample_weight)
+        if state.is_provisional:
+            needs_sender = self._add_without_model(table, sample_weight)
+        else:
+            needs_sender = state.add(table, sample_weight, self._at_exit)
         if needs_sender:
             threading.Thread(target=self._send_in_background, name="streampca-stream").start()
 
@@ -64,16 +60,18 @@ class Stream(BaseStream):
             failures: list[Error] = self._run(self._state.deliver_last(with_client=with_client))
         return failures
 
-    def _finds_model(self) -> bool:
-        with self._delivering:
-            self._run(self._state.look_for_model())
-        return not self._state.is_provisional
-
-    def _add(self, table: Table, sample_weight: Any) -> bool:
-        if self._state.needs_model(table):
-            with self._delivering:
-                self._run(self._state.create_model(table, sample_weight))
-        return self._state.add(table, sample_weight, self._at_exit)
+    def _add_without_model(self, table: Table, sample_weight: Any) -> bool:
+        state = self._state
+        try:
+            if state.needs_model(table):
+                self._run(state.create_model(table, sample_weight))
+            return state.add(table, sample_weight, self._at_exit)
+        except InvalidArgumentError:
+            # A model that has appeared meanwhile may accept them, as one that skips gaps would.
+            self._run(state.look_for_model())
+            if state.is_provisional:
+                raise
+            return state.add(table, sample_weight, self._at_exit)
 
     def _send_in_background(self) -> None:
         try:

@@ -1,5 +1,8 @@
 """Fit and merge: the calls that make a whole model at once."""
 
+# Otherwise the annotations of nested functions are evaluated at every call.
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Unpack

@@ -1,5 +1,8 @@
 """PartialFit."""
 
+# Otherwise the annotations of nested functions are evaluated at every call.
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack

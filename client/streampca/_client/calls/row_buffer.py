@@ -87,24 +87,25 @@ class RowBuffer:
         rows, columns, options = table.rows, self.columns, self._options
         if table.is_empty:
             return
-        given = Columns(rows.shape[1], table.names or self._names)
+        width, names = rows.shape[1], table.names or self._names
         if columns is None:
-            columns = given
+            columns = Columns(width, names)
             columns.check()
             options.check_fits(columns.count)
-        elif given.count != columns.count or (given.names and given.names != columns.names):
-            order = given.order_for(columns)
+        elif width != columns.count or (names and names != columns.names):
+            order = Columns(width, names).order_for(columns)
             rows = rows if order is None else rows[:, order]
 
         batch = Batch(rows, weights, columns.names, self.n_seen, options.allows_gaps)
-        pending = self._holder_for(batch)
+        if (pending := self._rows) is None or self.is_provisional:
+            pending = self._holder_for(batch)
         n_rows, gaps = len(rows), self._gaps
         if batch.may_have_gaps and isinstance(pending, Accumulator):
             batch, skipped = skip_gaps(batch)
             gaps = gaps.plus(skipped)
         pending.add(batch)
         # Named rows set the order for those that follow, even if the model has no names.
-        self.columns = given if given.names and not columns.names else columns
+        self.columns = Columns(width, names) if names and not columns.names else columns
         self._rows, self._gaps = pending, gaps
         self.n_seen += n_rows
 

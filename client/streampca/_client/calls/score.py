@@ -1,5 +1,8 @@
 """Score and drift."""
 
+# Otherwise the annotations of nested functions are evaluated at every call.
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral

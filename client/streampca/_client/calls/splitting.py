@@ -27,7 +27,8 @@ def in_parts(
     There is only one part, until a proxy has refused one of this client's reads for its size. Each
     begins with `n_earlier` rows of the parts before it, at most `overlap`.
     """
-    deadline, start, results = session.deadline(timeout), 0, list[T]()
+    deadline, start = session.deadline(timeout), 0
+    results: list[T] = []
     while start < len(rows) or not results:
         stop = start + max(1, session.part_bytes // (rows.itemsize * rows.shape[1]))
         first, seconds = max(start - overlap, 0), deadline - time.monotonic()

@@ -47,7 +47,7 @@ log = logging.getLogger("streampca")
 
 
 class StreamState:
-    """Safe to add to from any thread. The shell runs one `open` or `deliver` at a time."""
+    """Safe to add to from any thread. The shell runs one `deliver` at a time."""
 
     def __init__(
         self,
@@ -102,7 +102,7 @@ class StreamState:
         return self.is_closed and self._exit_hook is None
 
     def check_not_forked(self) -> None:
-        if self.is_forked:
+        if os.getpid() != self._process:
             raise FailedPreconditionError(
                 "this stream was opened before the process forked; make a new client in the child",
                 "CLIENT_FORKED",
@@ -236,9 +236,10 @@ class StreamState:
                 raise
             # An earlier attempt was counted. The later rows go on, and then `deliver` raises this.
             self._failure = error
-        if sequence > self.n_acknowledged:
-            self.n_acknowledged, self.gaps = sequence, gaps
-        self._in_flight.pop(sequence, None)
+        with self._lock:
+            if sequence > self.n_acknowledged:
+                self.n_acknowledged, self.gaps = sequence, gaps
+            self._in_flight.pop(sequence, None)
 
     def _next_batch(self) -> tuple[int, Payload] | None:
         """None if it has gone meanwhile: an event loop's thread may outlive the program's end."""

@@ -1,5 +1,8 @@
 """Transform and its inverse."""
 
+# Otherwise the annotations of nested functions are evaluated at every call.
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from contextlib import suppress

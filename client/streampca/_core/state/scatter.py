@@ -6,6 +6,7 @@ direction, and stays small in any later sum, however ill conditioned that is.
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from streampca._core.state.factoring import (
     factor_of,
     rounding,
 )
+from streampca._core.state.threads import one_blas_thread
 
 # With no eigenvalue of the correlation matrix below this, the matrix gives about ten digits of each
 # variance. Once it has passed, its diagonal may grow a few times over before it is tested again.
@@ -29,6 +31,8 @@ _WELL_CONDITIONED, _GROWTH = 1e-5, 4
 _SINGULAR = 1e-10
 # Far less than counts towards the rank, since many merges may each bring a part of a direction.
 _NEGLIGIBLE = 8 * EPSILON
+# BLAS factors a narrower matrix on one thread anyway, and a wider one repays its threads.
+_ONE_THREAD_WIDTHS = range(64, 1025)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -147,7 +151,8 @@ def _is_above(scatter: DenseScatter, least: float) -> bool:
     np.fill_diagonal(shifted, np.where(squares > SMALLEST_SQUARES, (1 - least) * squares, 1))
     try:
         # The transpose is the same matrix, in the order that LAPACK wants.
-        np.linalg.cholesky(shifted.T)
+        with one_blas_thread() if len(shifted) in _ONE_THREAD_WIDTHS else nullcontext():
+            np.linalg.cholesky(shifted.T)
     except np.linalg.LinAlgError:
         return False
     return True

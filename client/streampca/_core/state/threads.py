@@ -2,9 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ def in_parallel(
     if most_threads < 2 or not _holding_blas.acquire(blocking=False):
         return [work(slice(0, n_rows))]
     try:
-        allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
+        allowed = _allowed()
         if not by_rows:
             with _blas().limit(limits=cpu_count()) if allowed > cpu_count() else nullcontext():
                 return [work(slice(0, n_rows))]
@@ -38,6 +38,23 @@ def in_parallel(
             return [work(first), *(result() for result in results)]
     finally:
         _holding_blas.release()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For small work between calls of `in_parallel`. BLAS's threads would spin on after it."""
+    if not _holding_blas.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1) if _allowed() > 1 else nullcontext():
+            yield
+    finally:
+        _holding_blas.release()
+
+
+def _allowed() -> int:
+    return min((library.num_threads for library in _blas().lib_controllers), default=1)
 
 
 def _start(work: Callable[[], T]) -> Callable[[], T]:
