@@ -12,7 +12,7 @@ from tests.support.data import B
 
 # Libraries load first, since they would look for their own Windows parts.
 IMITATION = """
-import asyncio, os, select, signal, sys, tempfile, uuid, zipfile
+import asyncio, multiprocessing.util, os, select, signal, sys, tempfile, uuid, zipfile
 import grpc, grpc.aio, numpy, platformdirs, polars, rich.progress, scipy.linalg, threadpoolctl
 import typer
 sys.platform, signal.SIGBREAK = "win32", signal.SIGQUIT
