@@ -1,5 +1,7 @@
 """Neither a table's order nor a typo in it blinds its alarms."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,6 +92,56 @@ def test_large_typos_do_not_mask_a_smaller_one(fitted, n_rows, width, options):
     assert report.alarm[spoiled].all()
     assert (report.sensors[spoiled, 0] == "1").all()
     assert np.delete(report.alarm, spoiled).mean() < 0.02
+
+
+def assert_alarms_are_right(client, model_id, healthy):
+    faulty = healthy + np.eye(healthy.shape[1])[1] * 10 * healthy[:, 1].std()
+    assert client.score(model_id, healthy).alarm.mean() < 0.025
+    assert client.score(model_id, faulty).alarm.mean() > 0.99
+
+
+def replace_by_copy(client, model_id):
+    file = io.BytesIO()
+    client.export_model(model_id, file)
+    client.import_model(model_id, io.BytesIO(file.getvalue()), replace=True)
+
+
+@pytest.mark.parametrize("n_rows", [300, 6000])
+def test_a_typo_in_a_table_with_few_complete_rows(client, model_id, n_rows):
+    draw = process(20, 0)
+    rows = with_gaps(draw(n_rows), 0.1, 0)
+    rows[n_rows // 3, 1] = 1e5
+    client.fit(model_id, rows, missing="impute")
+    assert_alarms_are_right(client, model_id, draw(2000))
+    replace_by_copy(client, model_id)
+    assert_alarms_are_right(client, model_id, draw(2000))
+
+
+@pytest.mark.parametrize("gaps", [0, 0.3])
+@pytest.mark.parametrize(("n_before", "n_after"), [(500, 600), (2000, 1500), (6000, 6000)])
+def test_a_copy_with_a_typo_goes_on_learning(client, model_id, n_before, n_after, gaps):
+    draw = process(5, 0)
+    rows = draw(n_before)
+    elsewhere = 20 * rows.std(axis=0) * [1, 0, 0, -1, 0]
+    rows[7, 1] = 1e5
+    client.fit(model_id, rows, missing="impute" if gaps else "refuse")
+    replace_by_copy(client, model_id)
+    client.partial_fit(model_id, with_gaps(draw(n_after) + elsewhere, gaps, 0))
+    for _ in range(2):
+        assert_alarms_are_right(client, model_id, draw(2000))
+        assert_alarms_are_right(client, model_id, draw(2000) + elsewhere)
+        replace_by_copy(client, model_id)
+
+
+def test_a_typo_in_one_merged_copy_makes_no_faults_of_the_other(client, model_id):
+    draw, other = process(5, 0), f"{model_id}-other"
+    rows = draw(1000)
+    rows[7, 1] = 1e5
+    for name, part in ((model_id, rows), (other, draw(900) + 50)):
+        client.fit(name, part)
+        replace_by_copy(client, name)
+    client.merge(model_id, [model_id, other], replace=True)
+    assert client.score(model_id, draw(2000) + 50).alarm.mean() < 0.025
 
 
 def test_a_typo_in_a_sorted_table(fitted):

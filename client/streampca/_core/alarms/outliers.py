@@ -5,13 +5,16 @@ the covariance, which shrinks every distance in its direction.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from streampca._core.alarms.basis import basis_of
 from streampca._core.arrays import Array, Mask
+from streampca._core.em.iteration import converged
 from streampca._core.options import Options
-from streampca._core.state import Batch, Moments, summarize
+from streampca._core.state import Batch, DenseScatter, Moments, merge, summarize
+from streampca._core.state.calibration_rows import choose, recent_capacity
 
 # The most rows that can be outliers. More than these are a part of the distribution.
 _FEW_ROWS, _FEW_SHARE = 5, 0.005
@@ -24,6 +27,8 @@ _FEWEST_ROWS = 14
 _INFLATION = 2.0
 # A sample with fewer rows than this for each column is joined by the recent rows.
 _ROWS_PER_COLUMN = 5
+# A share of the sampling error, at which EM stops.
+_EM_TOLERANCE = 0.05
 
 
 def robust_scores(rows: Array) -> Array:
@@ -93,17 +98,69 @@ def trimmed_moments(moments: Moments, options: Options) -> Moments | None:
         weights = np.ones(len(rows))
     else:
         return None
+    fewest = max(_FEWEST_ROWS, len(rows) / 4, 0 if is_whole else 2 * moments.n_features)
+    # EM is too slow to run for every model with many gaps.
+    may_impute = bool(is_outlier.any()) or _has_inflated_column(moments, rows)
+    trimmed = _ordinary(rows, weights, is_outlier, fewest, may_impute)
+    return trimmed if trimmed and _is_inflated(moments, trimmed, is_whole) else None
+
+
+def continued(earlier: Moments, moments: Moments, options: Options) -> Moments:
+    """The trimmed moments that a copy came with, joined by the ordinary rows it has learned."""
+    kept = moments.calibration_rows
+    rows, weights = kept.recent, kept.recent_weights
+    if len(rows) == recent_capacity(moments.n_features) and len(kept.sample):
+        # The largest key is about the share of the rows that was sampled.
+        each = moments.total_weight / moments.n_samples / (kept.sample_keys.max() or 1)
+        rows, weights = kept.sample, np.full(len(kept.sample), each)
+    # Among fewer rows, a few new typos could not be told from the rest.
+    if len(rows) < 6 * _FEW_ROWS:
+        return earlier
+    fewest = max(_FEWEST_ROWS, len(rows) / 4)
+    if not (own := _ordinary(rows, weights, outliers_among(rows, options), fewest, True)):
+        return earlier
+    share = min(float(weights.sum()) / moments.total_weight, 1 - 1e-9)
+    whole = merge([_with_weight(earlier, 1 - share), _with_weight(own, share)])
+    return _with_weight(whole, whole.effective_rows)
+
+
+def _ordinary(
+    rows: Array, weights: Array, is_outlier: Mask, fewest: float, may_impute: bool
+) -> Moments | None:
+    """The moments of the complete rows but the outliers, or by EM if too few are complete."""
     # Every tenth row goes too. Otherwise these moments and the model's would differ by one row,
     # which anyone who was given both could read off.
-    used = ~is_outlier & ~np.isnan(rows).any(axis=1) & (np.arange(len(rows)) % 10 < 9)
-    rows, weights = rows[used], weights[used]
-    if len(rows) < max(_FEWEST_ROWS, len(used) / 4, 0 if is_whole else 2 * moments.n_features):
+    used, gaps = ~is_outlier & (np.arange(len(rows)) % 10 < 9), np.isnan(rows)
+    complete = used & ~gaps.any(axis=1)
+    if has_enough := complete.sum() >= fewest:
+        used = complete
+    elif not may_impute or (~gaps[used]).sum(axis=0).min() < fewest:
         return None
-    weights = weights / weights.max()
-    if (count := weights.sum() ** 2 / (weights @ weights)) < _FEWEST_ROWS:
+    rows, weights = rows[used], weights[used] / (weights[used].max() or 1)
+    if (count := weights.sum() ** 2 / (weights @ weights or 1)) < _FEWEST_ROWS:
         return None
-    trimmed = summarize(Batch(rows, weights * (count / weights.sum())), Options())
-    return trimmed if _is_inflated(moments, trimmed, is_whole) else None
+    weights = weights * (count / weights.sum())
+    if has_enough:
+        return summarize(Batch(rows, weights), Options())
+    imputed = converged(rows, weights, None, _EM_TOLERANCE)[0]
+    return replace(imputed, calibration_rows=choose(rows, weights, Options()))
+
+
+def _with_weight(moments: Moments, weight: float) -> Moments:
+    factor, kept = weight / moments.total_weight, moments.calibration_rows
+    return replace(
+        moments,
+        total_weight=weight,
+        squared_weight=moments.squared_weight * factor**2,
+        scatter=DenseScatter(moments.scatter.matrix() * factor),
+        calibration_rows=replace(kept, recent_weights=kept.recent_weights * factor),
+    )
+
+
+def _has_inflated_column(moments: Moments, rows: Array) -> bool:
+    counts = np.maximum((~np.isnan(rows)).sum(axis=0), 1)
+    variances = np.nansum(np.square(rows - np.nansum(rows, axis=0) / counts), axis=0) / counts
+    return bool((moments.scatter.diagonal() / moments.total_weight > _INFLATION * variances).any())
 
 
 def _distances(scores: Array, trusted: np.typing.NDArray[np.intp]) -> Array:

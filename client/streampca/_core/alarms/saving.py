@@ -6,7 +6,7 @@ import numpy as np
 
 from streampca._core.alarms.basis import N_STATISTICS, Basis, alarm_basis
 from streampca._core.alarms.calibration import MIN_ROWS, Calibration, calibrate
-from streampca._core.alarms.outliers import trimmed_moments
+from streampca._core.alarms.outliers import continued, trimmed_moments
 from streampca._core.alarms.slow_sensors import slow_covariance_factor
 from streampca._core.alarms.tails import Tail
 from streampca._core.arrays import Array
@@ -25,16 +25,19 @@ _MOST_TAILS, _MOST_POINTS = 64, 1 << 14
 
 def row_estimates(moments: Moments, options: Options) -> tuple[Moments | None, Array]:
     """The trimmed moments and the slow sensors' factor, as saved or else from the rows."""
-    if saved := moments.calibration_rows.saved:
-        return saved.trimmed, saved.slow_factor
-    trimmed = trimmed_moments(moments, options)
+    kept = moments.calibration_rows
+    trimmed = None if kept.in_force else trimmed_moments(moments, options)
+    if not trimmed and kept.saved and kept.saved.trimmed:
+        trimmed = continued(kept.saved.trimmed, moments, options)
+    if saved := kept.in_force:
+        return trimmed, saved.slow_factor
     return trimmed, slow_covariance_factor(moments, options, trimmed)
 
 
 def calibration_of(
     moments: Moments, options: Options, basis: Basis, slow: Array, trimmed: Moments | None
 ) -> Calibration:
-    saved = moments.calibration_rows.saved
+    saved = moments.calibration_rows.in_force
     return _decode(saved.tails) if saved else calibrate(moments, options, basis, slow, trimmed)
 
 
@@ -42,16 +45,17 @@ def needs_calibrating(moments: Moments) -> bool:
     """Whether its rows bear on its limits, so that `without_rows` has to calibrate them."""
     kept = moments.calibration_rows
     can_score = moments.effective_rows >= MIN_ROWS - 1e-6 and moments.total_weight > 1 + 1e-6
-    return can_score and bool(len(kept.recent)) and not (kept.saved or np.isnan(moments.mean).any())
+    is_settled = kept.in_force and not kept.in_force.trimmed
+    return can_score and bool(len(kept.recent)) and not (is_settled or np.isnan(moments.mean).any())
 
 
 def without_rows(moments: Moments, options: Options, *, keep_limits: bool = True) -> Moments:
-    saved = moments.calibration_rows.saved
+    saved = moments.calibration_rows.in_force
     if keep_limits and needs_calibrating(moments):
         trimmed, slow = row_estimates(moments, options)
         basis = alarm_basis(moments, options, slow, trimmed)
-        tails = _encode(calibrate(moments, options, basis, slow, trimmed))
-        n_rows = len(moments.calibration_rows.current(options)[0])
+        tails = _encode(calibration_of(moments, options, basis, slow, trimmed))
+        n_rows = saved.n_rows if saved else len(moments.calibration_rows.current(options)[0])
         trimmed = trimmed and without_rows(trimmed, options, keep_limits=False)
         saved = SavedCalibration(n_rows, slow, tails, trimmed)
     return replace(

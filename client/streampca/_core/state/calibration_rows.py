@@ -6,7 +6,7 @@ depend on either.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,7 +27,8 @@ _HALF_LIVES_KEPT = 4
 class SavedCalibration:
     """What alarms took from `n_rows` calibration rows, kept in their place when a model is shared.
 
-    It applies until the model has as many rows of its own. `alarms.saving` knows the arrays.
+    It applies until the model has as many rows of its own, but `trimmed` is needed for as long as
+    the outliers are in the model. `alarms.saving` knows the arrays.
     """
 
     n_rows: int
@@ -59,6 +60,10 @@ class CalibrationRows:
     @property
     def nbytes(self) -> int:
         return self.recent.nbytes + self.sample.nbytes
+
+    @property
+    def in_force(self) -> SavedCalibration | None:
+        return self.saved if self.saved and self.saved.n_rows > len(self.recent) else None
 
     def current(self, options: Options) -> tuple[Array, Array]:
         """The recent rows that have not faded away, oldest first, and their weights."""
@@ -115,12 +120,22 @@ def join(parts: Sequence[CalibrationRows], decays: Array) -> CalibrationRows:
     keys = np.concatenate([part.sample_keys for part in parts])
     lowest = keys.argsort()[: sample_capacity(n_features)]
     sample = np.concatenate([part.sample for part in parts])[lowest]
-    n_recent = recent_capacity(n_features) - room
-    in_force = (part.saved for part in parts if part.saved and part.saved.n_rows > n_recent)
-    saved = max(in_force, key=lambda each: each.n_rows, default=None)
+    saved = _still_needed(parts, recent_capacity(n_features) - room, not room and decays.min() < 1)
     return CalibrationRows(
         np.concatenate(recent[::-1]), np.concatenate(weights[::-1]), sample, keys[lowest], saved
     )
+
+
+def _still_needed(
+    parts: Sequence[CalibrationRows], n_recent: int, has_faded: bool
+) -> SavedCalibration | None:
+    if not (candidates := [part.saved for part in parts if part.saved]):
+        return None
+    saved = max(candidates, key=lambda each: each.n_rows)
+    if len(candidates) > 1:
+        # One copy's ordinary rows say nothing of another's, which would all look like faults.
+        saved = replace(saved, trimmed=None)
+    return saved if saved.n_rows > n_recent or (saved.trimmed and not has_faded) else None
 
 
 def _spread_evenly(rows: Array) -> Array:
