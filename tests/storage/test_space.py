@@ -1,5 +1,6 @@
 """What a SQLite store costs as it grows, and what is left in its files after a delete."""
 
+import asyncio
 import random
 import shutil
 import sqlite3
@@ -16,9 +17,11 @@ from streampca._core.options import Options
 from streampca._core.state import Batch
 from streampca_server.registry import snapshots, update_log
 from streampca_server.registry.fit import solve
-from streampca_server.storage import models, records
+from streampca_server.storage import models, records, sqlite_maintenance
 from streampca_server.storage.database import open_database
 from streampca_server.storage.records import RecordKind
+from streampca_server.storage.store import Store
+from streampca_server.storage.writer import NO_MODEL
 from tests.rpc import raw
 from tests.storage import sample
 from tests.support.data import correlated
@@ -85,6 +88,29 @@ def test_a_running_server_erases_a_deleted_model_and_gives_its_space_back(start_
         raw.wait_until(lambda: size_of(server.store) < 500_000)
         assert count_stored(rows, server.store) == 0
         assert pca.get_covariance("small") == pytest.approx(np.cov(sample.TALL.T))
+
+
+def test_an_idle_store_erases_a_delete_that_came_too_soon_after_another(tmp_path, monkeypatch):
+    rows = correlated(200, 6)
+
+    def create(db):
+        models.create(db, "secret", "", 0.0)
+        records.put(db, "secret", RecordKind.SNAPSHOT, 1, {"x": rows})
+
+    async def main():
+        with closing(Store(open_database(str(tmp_path)))) as store:
+            monkeypatch.setattr(sqlite_maintenance, "_SOONEST_SECONDS", 1000)
+            await store.write("secret", create)
+            await store.write("secret", lambda db: models.delete(db, "secret"))
+            await store.write(NO_MODEL, lambda _: None)
+            assert count_stored(rows, tmp_path) > 150
+            monkeypatch.setattr(sqlite_maintenance, "_SOONEST_SECONDS", 0)
+            # Maintenance follows the reply, so the second check waits for that of the first.
+            for _ in range(2):
+                await store.write(NO_MODEL, lambda _: None)
+            assert count_stored(rows, tmp_path) == 0
+
+    asyncio.run(main())
 
 
 def test_a_stop_erases_rows_that_were_freed_earlier_though_another_server_stays(start_server):

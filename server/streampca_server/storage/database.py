@@ -32,8 +32,11 @@ class Database(Protocol):
         Without `wait`, a database that locks each model raises LockedError after a moment.
         """
 
-    def maintain(self) -> None:
-        """Housekeeping that can wait until the callers of a write have their replies."""
+    def maintain(self, *, is_idle: bool = False) -> None:
+        """Housekeeping that can wait until the callers of a write have their replies.
+
+        An idle store only finishes erasing what has been deleted.
+        """
 
     def close(self) -> None: ...
 

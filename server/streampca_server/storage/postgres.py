@@ -129,7 +129,7 @@ class Postgres:
                 raise
             raise LockedError(self._locked_among(model_ids or ())) from None
 
-    def maintain(self) -> None:
+    def maintain(self, *, is_idle: bool = False) -> None:
         """Autovacuum does it."""
 
     def close(self) -> None:

@@ -136,8 +136,8 @@ class Sqlite:
                 raise error from failure
             raise
 
-    def maintain(self) -> None:
-        if self._maintenance:
+    def maintain(self, *, is_idle: bool = False) -> None:
+        if self._maintenance and (self._maintenance.needs_erasure or not is_idle):
             self._maintenance.run()
 
     def close(self) -> None:

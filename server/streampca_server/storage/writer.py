@@ -64,8 +64,7 @@ class Writer:
                 self._loop.call_soon_threadsafe(_deliver, group)
             only_checked = all(write.model_id == NO_MODEL for write in group)
             del group  # Its matrices must not stay until the next write.
-            if not only_checked:
-                self._database.maintain()
+            self._database.maintain(is_idle=only_checked)
             self._busy_since = None
 
     def _next_group(self) -> list[_Write]:
