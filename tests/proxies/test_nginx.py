@@ -118,7 +118,7 @@ def large_writes(pca, direct, model_id):
 
     file = io.BytesIO()
     direct.fit(f"{model_id}-source", WIDE)
-    direct.export_model(f"{model_id}-source", file)
+    direct.export_model(f"{model_id}-source", file, include_rows=True)
     return [
         lambda: pca.fit(model_id, WIDE),
         lambda: pca.import_model(model_id, io.BytesIO(file.getvalue()), replace=True),

@@ -107,7 +107,7 @@ def test_a_restored_store_never_repeats_a_lost_revision(start_server, store, tmp
         for model_id, scores in lost.items():
             assert pca.get_model(model_id).revision > scores.revision
             with pytest.raises(NotFoundError, match="no longer kept"):
-                pca.inverse_transform(model_id, scores)
+                pca.inverse_transform(model_id, np.asarray(scores), revision=int(scores.revision))
 
 
 @pytest.mark.parametrize("is_deleted", [False, True], ids=["has a model", "had a model"])

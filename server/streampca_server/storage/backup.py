@@ -13,7 +13,7 @@ from streampca_server.storage import models, records, schema, served
 from streampca_server.storage.checked_table import CheckedTable, checked, damaged
 from streampca_server.storage.database import Database
 from streampca_server.storage.records import RecordKind
-from streampca_server.storage.salvage import Source, attempt
+from streampca_server.storage.salvage import StoreReader, attempt
 from streampca_server.storage.transaction import Transaction
 
 
@@ -31,7 +31,7 @@ def copy_store(source: Database, target: Database) -> CopyResult:
         # A store that has deleted models still owes their IDs fresh revision numbers.
         if any(new.rows(select(t).limit(1), {}) for t in (schema.models, schema.tombstones)):
             raise AlreadyExistsError(f"the store {target.name} has been used; name an empty one")
-        old = Source(db)
+        old = StoreReader(db)
         for model_id in old.model_ids():
             try:
                 with attempt(new):
@@ -50,7 +50,7 @@ def copy_store(source: Database, target: Database) -> CopyResult:
     return result
 
 
-def _copy_model(old: Source, new: Transaction, model_id: str) -> list[str]:
+def _copy_model(old: StoreReader, new: Transaction, model_id: str) -> list[str]:
     """Returns the tables in which it lost rows. Raises if its numbers depend on one of those."""
     lost = [table.name for table in old.tables if not _copy_rows(old, new, table, model_id)]
     for table in (schema.models, schema.records):
@@ -68,7 +68,7 @@ def _copy_model(old: Source, new: Transaction, model_id: str) -> list[str]:
     return [name for name in lost if name != schema.tombstones.name]
 
 
-def _copy_rows(old: Source, new: Transaction, table: CheckedTable, model_id: str) -> bool:
+def _copy_rows(old: StoreReader, new: Transaction, table: CheckedTable, model_id: str) -> bool:
     """Copy a model's sound rows, and return whether they are all that it had."""
     n_listed = old.count_listed(table, model_id)
     copied: set[str] = set()

@@ -24,7 +24,7 @@ from streampca_server.storage.hosts import Hosts, cut, socket_of
 _SUSPICION_SECONDS = 2.0
 
 
-class _Session:
+class _PooledConnection:
     def __init__(self, connection: psycopg.Connection, host: str) -> None:
         self.connection, self.host = connection, host
         self.socket = socket_of(connection)
@@ -36,8 +36,8 @@ class Pool:
 
     def __init__(self, parameters: dict[str, Any], session_setup: str) -> None:
         self._hosts, self._session_setup = Hosts(parameters), session_setup.encode()
-        self._sessions: set[_Session] = set()
-        self._idle: list[_Session] = []
+        self._sessions: set[_PooledConnection] = set()
+        self._idle: list[_PooledConnection] = []
         self._awaits_standbys, self._token = False, 0
         # Why the database is out of reach, until it next answers.
         self._outage: str | None = None
@@ -82,10 +82,10 @@ class Pool:
         for session in self._sessions.copy():
             cut(session.socket)
 
-    def _connect(self) -> _Session:
+    def _connect(self) -> _PooledConnection:
         started = time.monotonic()
         try:
-            session = _Session(*self._hosts.connect(self._set_up))
+            session = _PooledConnection(*self._hosts.connect(self._set_up))
         except psycopg.Error as failure:
             was_slow = time.monotonic() - started >= _SUSPICION_SECONDS
             self._outage = str(failure) if was_slow else None
@@ -106,7 +106,7 @@ class Pool:
             while True:
                 self._drop(self._idle.pop())
 
-    def _drop(self, session: _Session) -> None:
+    def _drop(self, session: _PooledConnection) -> None:
         self._sessions.remove(session)
         session.connection.close()
         session.socket.close()

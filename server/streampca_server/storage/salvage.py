@@ -18,7 +18,7 @@ _SAVEPOINT, _ROLL_BACK, _RELEASE = (
 _BATCH_BYTES = 8 << 20
 
 
-class Source:
+class StoreReader:
     """Its rows come in the present format."""
 
     def __init__(self, db: Transaction) -> None:
