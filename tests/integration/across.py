@@ -22,7 +22,7 @@ def share(one, other):
     one.fit("shared", B)
     assert_allclose(other.transform("shared", B[0]), [10, 0], atol=1e-12)
     first, retry = (pca.partial_fit("shared", B, request_id="r") for pca in (other, one))
-    assert retry == first
+    assert (retry, retry.duplicate) == (first, True)
     for pca in (one, other):
         assert_is_model_of_b(pca.get_model("shared"), copies=2)
 

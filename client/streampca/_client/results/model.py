@@ -77,7 +77,8 @@ class Acknowledgement:
     revision: int
     n_samples: int
     gaps: Gaps = NO_GAPS
-    duplicate: bool = False
+    # Not compared, so that a repeat equals the first acknowledgement.
+    duplicate: bool = field(default=False, compare=False)
 
 
 def input_columns(model: Model | ModelInfo) -> Columns:
