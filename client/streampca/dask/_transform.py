@@ -25,6 +25,7 @@ from streampca._core.arrays import Floats
 from streampca._core.columns import Columns
 from streampca._core.errors import FailedPreconditionError, InvalidArgumentError, quote
 from streampca._core.gaps import NO_GAPS, Gaps, has_gaps
+from streampca._core.inverse import check_fits_type
 from streampca._core.model import projection_of
 from streampca._core.options import Missing
 from streampca._core.projection import Projection
@@ -114,7 +115,8 @@ class _Mapper:
             if np.isfinite(np.vdot(flat := result.ravel("K"), flat)):
                 return NO_GAPS
         allows_gaps = self.missing in ("skip", "impute")
-        Batch(table.rows, None, table.names, first_row, allows_gaps).check_values()
+        given = Batch(table.rows, None, table.names, first_row, allows_gaps)
+        given.check_values()
         gaps = has_gaps(table.rows)
         if self.missing == "impute" and gaps.any():
             row, column = np.argwhere(np.isnan(table.rows))[0]
@@ -122,12 +124,8 @@ class _Mapper:
                 f"row {first_row + row}, column {column} is nan; only the server imputes",
                 "INVALID_VALUE",
             )
-        if not (fits := np.isfinite(result).all(axis=1) | gaps).all():
-            raise InvalidArgumentError(
-                f"the answer for row {first_row + fits.argmin()} is too large for {result.dtype}",
-                "ANSWER_OVERFLOW",
-            )
         result[gaps] = np.nan
+        check_fits_type(result, given)
         return Gaps(int(gaps.sum()))
 
 

@@ -13,7 +13,7 @@ from streampca._core.alarms.basis import basis_of
 from streampca._core.arrays import Array, Mask
 from streampca._core.em.iteration import converged
 from streampca._core.options import Options
-from streampca._core.state import Batch, DenseScatter, Moments, merge, summarize
+from streampca._core.state import Batch, Moments, merge, summarize
 from streampca._core.state.calibration_rows import choose, recent_capacity
 
 # The most rows that can be outliers. More than these are a part of the distribution.
@@ -147,14 +147,7 @@ def _ordinary(
 
 
 def _with_weight(moments: Moments, weight: float) -> Moments:
-    factor, kept = weight / moments.total_weight, moments.calibration_rows
-    return replace(
-        moments,
-        total_weight=weight,
-        squared_weight=moments.squared_weight * factor**2,
-        scatter=DenseScatter(moments.scatter.matrix() * factor),
-        calibration_rows=replace(kept, recent_weights=kept.recent_weights * factor),
-    )
+    return moments.scaled(weight / moments.total_weight)
 
 
 def _has_inflated_column(moments: Moments, rows: Array) -> bool:

@@ -201,13 +201,7 @@ def _held_fixed(prior: Moments) -> IncompleteMoments:
 
 def _faded(moments: Moments, n_rows: int, options: Options) -> Moments:
     """After this many more rows. A trace is left, as it is all that is known of a dead sensor."""
-    decay = max(2 ** -(n_rows / (options.forgetting or np.inf)), 1e-20)
-    return replace(
-        moments,
-        total_weight=moments.total_weight * decay,
-        squared_weight=moments.squared_weight * decay**2,
-        scatter=DenseScatter(moments.scatter.matrix() * decay),
-    )
+    return moments.scaled(max(2 ** -(n_rows / (options.forgetting or np.inf)), 1e-20))
 
 
 def _without(whole: Moments, part: Moments) -> Moments:

@@ -14,7 +14,7 @@ from streampca._core.arrays import Array
 from streampca._core.columns import Order
 from streampca._core.errors import InvalidArgumentError
 from streampca._core.state.calibration_rows import CalibrationRows
-from streampca._core.state.scatter import FactoredScatter, Scatter
+from streampca._core.state.scatter import DenseScatter, FactoredScatter, Scatter
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,6 +46,17 @@ class Moments:
     @property
     def nbytes(self) -> int:
         return self.scatter.values.nbytes + 2 * self.mean.nbytes + self.calibration_rows.nbytes
+
+    def scaled(self, factor: float) -> "Moments":
+        """With every row's weight multiplied by `factor`, and the scatter as a matrix."""
+        kept = self.calibration_rows
+        return replace(
+            self,
+            total_weight=self.total_weight * factor,
+            squared_weight=self.squared_weight * factor**2,
+            scatter=DenseScatter(self.scatter.matrix() * factor),
+            calibration_rows=replace(kept, recent_weights=kept.recent_weights * factor),
+        )
 
     def reordered(self, order: Order | None) -> "Moments":
         if order is None:
